@@ -1,0 +1,118 @@
+// Package driver is the interface that a back end implements, with the plain types and errors that all share.
+//
+// A back end may trust its caller: arguments are checked, nothing is used after it is destroyed, and memory
+// is freed only after the work that uses it. Every method may be called from any goroutine at any time.
+// Once a kernel has faulted, every call that enqueues or waits returns Context.Err, and every call that
+// releases something succeeds quietly.
+package driver
+
+import (
+	"context"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/object"
+)
+
+// Ptr is an address that kernels can use. Pinned and managed memory has the same address in this process.
+type Ptr uintptr
+
+// A Context is one device's memory and queues.
+type Context interface {
+	Properties() Properties
+	// Attribute reads a CUdevice_attribute by number.
+	Attribute(id int) (int, error)
+	MemoryInfo() (free, total int, err error)
+
+	NewStream(priority int) (Stream, error)
+	// BorrowStream checks that handle is a stream of this context. Destroy leaves the stream to its owner.
+	BorrowStream(handle uintptr) (Stream, error)
+	NewEvent(timing bool) (Event, error)
+
+	// AllocHost returns Pinned or Managed memory, which the host may use at once. bytes is above zero.
+	AllocHost(kind MemoryKind, bytes int) (Ptr, error)
+	// FreeHost may block until running kernels end.
+	FreeHost(kind MemoryKind, p Ptr, bytes int) error
+	// Locate says what p points into. An address that the back end does not know is Unknown, not an error.
+	Locate(p Ptr) (Location, error)
+	// Trim gives cached memory back to the system.
+	Trim() error
+
+	// Compile compiles and loads. ctx cancels the wait.
+	Compile(ctx context.Context, req object.Request) (Module, error)
+	Load(code *object.Code) (Module, error)
+
+	// Bind runs f on a locked thread with the context current.
+	Bind(f func() error) error
+	// Err is the first fatal error, which matches ErrDeviceLost, or nil.
+	Err() error
+	// Release undoes one opening of the context.
+	Release() error
+}
+
+// A Stream is a queue of work. Sizes are above zero.
+type Stream interface {
+	// Handle is never 0, 1 or 2 for a stream made by NewStream.
+	Handle() uintptr
+	// Capturing reports whether the stream is recording a graph.
+	Capturing() (bool, error)
+
+	// Alloc returns device memory, aligned to 256 bytes, for use in this stream's order.
+	Alloc(bytes int) (Ptr, error)
+	// Free releases memory from any stream's Alloc, after this stream's work so far.
+	Free(p Ptr, bytes int) error
+
+	// Copy enqueues a copy between ranges that do not overlap.
+	Copy(dst, src Ptr, bytes int) error
+	CopyStrided(c StridedCopy) error
+	Fill(f StridedFill) error
+	// Upload and Download run in stream order, and return when the copy is complete.
+	Upload(dst Ptr, src []byte) error
+	Download(dst []byte, src Ptr) error
+	// Launch does not keep l or its Args.
+	Launch(l *Launch) error
+
+	Record(e Event) error
+	// Wait orders later work after e's latest recording, which may be on another context of the same back end.
+	Wait(e Event) error
+	// Sync waits for the work so far, holding no thread.
+	Sync(ctx context.Context) error
+	// After calls f once, soon after the work so far is done or the context is lost, unless it returns an error.
+	// It does not delay later work. f must not block, and may call the back end.
+	After(f func()) error
+	// Destroy does not wait; enqueued work still runs.
+	Destroy() error
+}
+
+// An Event marks a point in a stream. One never recorded counts as done.
+type Event interface {
+	Handle() uintptr
+	Done() (bool, error)
+	Sync(ctx context.Context) error
+	// Since needs two timing events that are done.
+	Since(start Event) (nanoseconds int64, err error)
+	Destroy() error
+}
+
+// A Module is loaded code.
+type Module interface {
+	Kernels() []ctype.Kernel
+	Globals() []ctype.Global
+	// Log holds the compiler's warnings.
+	Log() string
+	// Function finishes loading a kernel, so that its first launch does not wait for the device.
+	Function(symbol string) (Function, error)
+	Global(symbol string) (p Ptr, bytes int, err error)
+	// Unload may block until running kernels end.
+	Unload() error
+}
+
+// A Function is a loaded kernel.
+type Function interface {
+	// Slots places each parameter in Launch.Args.
+	Slots() []Slot
+	Limits() FunctionLimits
+	// AllowShared raises the limit on dynamic shared memory to at least bytes.
+	AllowShared(bytes int) error
+	// ResidentBlocks is how many blocks of this size one multiprocessor runs at once.
+	ResidentBlocks(threads, sharedBytes int) (int, error)
+}
