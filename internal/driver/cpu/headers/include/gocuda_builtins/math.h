@@ -71,14 +71,14 @@ __GOCUDA_CLASSIFY(double, isnan, isinf, isfinite, signbit)
 __GOCUDA_CLASSIFY(float, __isnanf, __isinff, __finitef, __signbitf)
 __GOCUDA_CLASSIFY(double, __isnan, __isinf, __finite, __signbit)
 
-#define __GOCUDA_ABS(T, name) __GOCUDA_FN T name(T x) { return x < 0 ? T(0ull - x) : x; }
+#define __GOCUDA_ABS(T, name) __GOCUDA_FN T name(T x) { return x < 0 ? (T)(0ull - x) : x; }
 __GOCUDA_ABS(int, abs) __GOCUDA_ABS(long, abs) __GOCUDA_ABS(long long, abs) __GOCUDA_ABS(long, labs) __GOCUDA_ABS(long long, llabs)
 __GOCUDA_FN float abs(float x) { return fabsf(x); }
 __GOCUDA_FN double abs(double x) { return fabs(x); }
 
 #define __GOCUDA_MIN_MAX(prefix, R, A, B)                                                      \
-    __GOCUDA_FN R prefix##min(A x, B y) { return R(x) < R(y) ? R(x) : R(y); }                  \
-    __GOCUDA_FN R prefix##max(A x, B y) { return R(x) > R(y) ? R(x) : R(y); }
+    __GOCUDA_FN R prefix##min(A x, B y) { return (R)x < (R)y ? (R)x : (R)y; }                  \
+    __GOCUDA_FN R prefix##max(A x, B y) { return (R)x > (R)y ? (R)x : (R)y; }
 #define __GOCUDA_INTEGER_MIN_MAX(T)                                                            \
     __GOCUDA_MIN_MAX(, T, T, T)                                                                \
     __GOCUDA_MIN_MAX(, unsigned T, unsigned T, unsigned T)                                     \

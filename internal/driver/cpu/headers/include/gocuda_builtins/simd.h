@@ -88,7 +88,7 @@ __GOCUDA_DOT(__dp2a_hi, short, 2, short2)
 // pick is the maximum or minimum for the kind, and sum its wrapping addition.
 #define __GOCUDA_DPX_KIND(op, kind, T, pick, sum)                                              \
     __GOCUDA_FN T __vi##op##3_##kind(T x, T y, T z) { return pick(pick(x, y), z); }            \
-    __GOCUDA_FN T __viadd##op##_##kind(T x, T y, T z) { return pick(T(sum), z); }
+    __GOCUDA_FN T __viadd##op##_##kind(T x, T y, T z) { return pick((T)(sum), z); }
 #define __GOCUDA_DPX_RELU(op, kind, T, pick, larger)                                           \
     __GOCUDA_FN T __vi##op##_##kind##_relu(T x, T y) { return larger(pick(x, y), 0); }         \
     __GOCUDA_FN T __vi##op##3_##kind##_relu(T x, T y, T z) { return larger(__vi##op##3_##kind(x, y, z), 0); } \
