@@ -1,0 +1,65 @@
+package source
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/object"
+)
+
+// validate refuses what would become something else inside an option, a directive or a C string.
+func validate(src *object.Source) error {
+	if !isFileName(src.Name) {
+		return driver.Errorf(driver.ErrInvalid, "the source's name %q must be UTF-8 without quotes, angle brackets or control characters", src.Name)
+	}
+	for name := range src.Headers {
+		if !isFileName(name) {
+			return driver.Errorf(driver.ErrInvalid, "the header name %q must be the text between an #include's quotes", name)
+		}
+	}
+	for name, value := range src.Defines {
+		if !isMacroName(name) {
+			return driver.Errorf(driver.ErrInvalid, "cannot define %q: a macro's name is a C identifier, as in N or SQUARE(x)", name)
+		}
+		if !isOneLine(value) || strings.HasSuffix(strings.TrimSpace(value), `\`) {
+			return driver.Errorf(driver.ErrInvalid, "cannot define %s as %q: the value must be one line; put longer macros in a header", name, value)
+		}
+	}
+	for _, expression := range src.Instantiate {
+		if strings.TrimSpace(expression) == "" || !isOneLine(expression) || strings.Contains(expression, ";") {
+			return driver.Errorf(driver.ErrInvalid, "cannot instantiate %q: name one kernel or variable, as in saxpy<float>", expression)
+		}
+	}
+	for _, flag := range src.Flags {
+		if strings.TrimSpace(flag) == "" || !isOneLine(flag) {
+			return driver.Errorf(driver.ErrInvalid, "the compiler option %q must be one line, and not empty", flag)
+		}
+	}
+	return nil
+}
+
+func isFileName(name string) bool {
+	return name != "" && utf8.ValidString(name) && !strings.ContainsAny(name, `"<>`) && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+func isOneLine(s string) bool { return !strings.ContainsAny(s, "\x00\r\n") }
+
+func isMacroName(name string) bool {
+	name, params, isFunction := strings.Cut(name, "(")
+	if !isFunction {
+		return isIdentifier(name)
+	}
+	params, closed := strings.CutSuffix(params, ")")
+	return closed && isIdentifier(name) &&
+		!strings.ContainsFunc(params, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(",. ", r) })
+}
+
+func isIdentifier(s string) bool {
+	return s != "" && (s[0] < '0' || s[0] > '9') && !strings.ContainsFunc(s, func(r rune) bool { return !isWordRune(r) })
+}
+
+func isWordRune(r rune) bool {
+	return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
