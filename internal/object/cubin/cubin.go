@@ -1,0 +1,212 @@
+// Package cubin reads NVIDIA's ELF images. Package debug/elf cannot: CUDA 12 stores its own release
+// where the ELF version belongs.
+package cubin
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A File is a cubin whose tables and sections all lie within its data.
+type File struct {
+	// Arch is as in "sm_90" or "sm_90a". A cubin does not record an "f" suffix.
+	Arch     string
+	sections []section
+	symbols  []symbol
+}
+
+type section struct {
+	elf.Section64
+	name string
+	data []byte
+}
+
+type symbol struct {
+	elf.Sym64
+	name string
+}
+
+const (
+	headerSize  = 64
+	sectionSize = 64
+	segmentSize = 56
+	symbolSize  = 24
+
+	// Relocatable code has its own types for sections that, like SHT_NOBITS, take no room in the file.
+	sectionGlobal         = 0x70000007
+	sectionLocal          = 0x70000009
+	sectionShared         = 0x7000000a
+	sectionReservedShared = 0x70000015
+)
+
+var le = binary.LittleEndian
+
+// Is reports whether data starts as an ELF file does.
+func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
+
+// Parse checks data and indexes it. The File refers to data.
+func Parse(data []byte) (*File, error) {
+	var header elf.Header64
+	if _, err := binary.Decode(data, le, &header); err != nil {
+		return nil, fmt.Errorf("it is truncated: %d bytes cannot hold an ELF header", len(data))
+	}
+	if !Is(data) || elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(data[elf.EI_DATA]) != elf.ELFDATA2LSB {
+		return nil, errors.New("it is not a 64-bit little-endian ELF file")
+	}
+	if machine := elf.Machine(header.Machine); machine != elf.EM_CUDA {
+		return nil, fmt.Errorf("it is an ELF file for %v, not for a GPU", machine)
+	}
+	f := new(File)
+	if err := f.readSections(data, &header); err != nil {
+		return nil, err
+	}
+	if err := checkSegments(data, &header); err != nil {
+		return nil, err
+	}
+	if err := f.readSymbols(); err != nil {
+		return nil, err
+	}
+	f.Arch = f.arch(&header)
+	return f, nil
+}
+
+// Section returns the contents of the named section, or nil.
+func (f *File) Section(name string) []byte {
+	for i := range f.sections {
+		if f.sections[i].name == name {
+			return f.sections[i].data
+		}
+	}
+	return nil
+}
+
+func (f *File) readSections(data []byte, header *elf.Header64) error {
+	if header.Shentsize != sectionSize || header.Shoff < headerSize {
+		return errors.New("it has no usable section table")
+	}
+	first, err := span(data, header.Shoff, sectionSize, "the section table")
+	if err != nil {
+		return err
+	}
+	// Numbers too large for the header are kept in the first section.
+	count, names := uint64(header.Shnum), uint32(header.Shstrndx)
+	if count == 0 {
+		count = uint64(le.Uint32(first[32:]))
+	}
+	if names == uint32(elf.SHN_XINDEX) {
+		names = le.Uint32(first[40:])
+	}
+	table, err := span(data, header.Shoff, count*sectionSize, "the section table")
+	if err != nil {
+		return err
+	}
+	if uint64(names) >= count {
+		return fmt.Errorf("its section names are in section %d of %d", names, count)
+	}
+	f.sections = make([]section, count)
+	for i := range f.sections {
+		s, b := &f.sections[i], table[i*sectionSize:]
+		s.Section64 = elf.Section64{
+			Name: le.Uint32(b), Type: le.Uint32(b[4:]), Off: le.Uint64(b[24:]), Size: le.Uint64(b[32:]), Link: le.Uint32(b[40:]),
+		}
+		switch s.Type {
+		case uint32(elf.SHT_NULL), uint32(elf.SHT_NOBITS), sectionGlobal, sectionLocal, sectionShared, sectionReservedShared:
+			continue
+		}
+		if s.data, err = span(data, s.Off, s.Size, "a section"); err != nil {
+			return err
+		}
+		if uint64(s.Link) >= count {
+			return fmt.Errorf("section %d refers to section %d of %d", i, s.Link, count)
+		}
+	}
+	text := string(f.sections[names].data)
+	for i := range f.sections {
+		if f.sections[i].name, err = stringAt(text, f.sections[i].Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSegments(data []byte, header *elf.Header64) error {
+	if header.Phnum == 0 {
+		return nil
+	}
+	if header.Phentsize != segmentSize {
+		return errors.New("it has no usable segment table")
+	}
+	table, err := span(data, header.Phoff, uint64(header.Phnum)*segmentSize, "the segment table")
+	for ; err == nil && len(table) > 0; table = table[segmentSize:] {
+		_, err = span(data, le.Uint64(table[8:]), le.Uint64(table[32:]), "a segment")
+	}
+	return err
+}
+
+func (f *File) readSymbols() error {
+	for _, s := range f.sections {
+		if elf.SectionType(s.Type) != elf.SHT_SYMTAB {
+			continue
+		}
+		if len(s.data)%symbolSize != 0 {
+			return errors.New("its symbol table ends within a symbol")
+		}
+		text := string(f.sections[s.Link].data)
+		f.symbols = make([]symbol, len(s.data)/symbolSize)
+		for i := range f.symbols {
+			b := s.data[i*symbolSize:]
+			name, err := stringAt(text, le.Uint32(b))
+			if err != nil {
+				return err
+			}
+			entry := elf.Sym64{Info: b[4], Other: b[5], Shndx: le.Uint16(b[6:]), Size: le.Uint64(b[16:])}
+			if entry.Shndx < uint16(elf.SHN_LORESERVE) && int(entry.Shndx) >= len(f.sections) {
+				return fmt.Errorf("symbol %q is in section %d of %d", name, entry.Shndx, len(f.sections))
+			}
+			f.symbols[i] = symbol{entry, name}
+		}
+		return nil
+	}
+	return errors.New("it has no symbol table")
+}
+
+func (f *File) arch(header *elf.Header64) string {
+	const (
+		firstNewABI   = 8
+		flagSpecific  = 0x800
+		compatIsExact = 0x09
+	)
+	number, specific := header.Flags&0xff, header.Flags&flagSpecific != 0
+	if header.Ident[elf.EI_ABIVERSION] >= firstNewABI {
+		// Before CUDA 13 the suffix was a flag; now it is an attribute.
+		number, specific = header.Flags>>8&0xff, header.Flags&0x8 != 0
+		compat, _ := attributes(f.Section(".nv.compat")) // unreadable attributes are the driver's to refuse
+		for _, a := range compat {
+			specific = specific || a.id == compatIsExact && len(a.value) > 0 && a.value[0] != 0
+		}
+	}
+	if specific {
+		return fmt.Sprintf("sm_%da", number)
+	}
+	return fmt.Sprintf("sm_%d", number)
+}
+
+func span(data []byte, offset, size uint64, what string) ([]byte, error) {
+	if total := uint64(len(data)); offset > total || size > total-offset {
+		return nil, fmt.Errorf("it is truncated: %s takes %d bytes at offset %d, but there are %d in all", what, size, offset, total)
+	}
+	return data[offset : offset+size], nil
+}
+
+func stringAt(table string, offset uint32) (string, error) {
+	if uint64(offset) < uint64(len(table)) {
+		if name, _, ok := strings.Cut(table[offset:], "\x00"); ok {
+			return name, nil
+		}
+	}
+	return "", errors.New("a name lies outside its string table")
+}

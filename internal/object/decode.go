@@ -1,0 +1,166 @@
+package object
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/errclass"
+)
+
+// Parse reads the binary form, or plain PTX, a cubin, a fatbin or LTO-IR, and validates every image.
+// A plain image has no signatures; signature.ParseCode adds them. The Code does not refer to data.
+func Parse(data []byte) (*Code, error) {
+	if len(data) > MaxSize {
+		return nil, errclass.Errorf(errclass.ErrInvalid, "the object code has %d bytes, and the limit is %d", len(data), MaxSize)
+	}
+	data = bytes.Clone(data)
+	// Without its line feed, the magic survives a copy in text mode, which then gets a better message.
+	if !bytes.HasPrefix(data, []byte(magic[:len(magic)-1])) {
+		return parsePlain(data)
+	}
+	if err := checkHeader(data); err != nil {
+		return nil, err
+	}
+	d := decoder{rest: data[headerSize:]}
+	code := d.code()
+	if d.failed || len(d.rest) > 0 {
+		return nil, damaged("its contents do not follow the format")
+	}
+	for _, img := range code.Images {
+		if err := Validate(img); err != nil {
+			return nil, err
+		}
+	}
+	return code, nil
+}
+
+func checkHeader(data []byte) error {
+	if len(data) < headerSize {
+		return damaged("it is truncated within its header")
+	}
+	if !bytes.HasPrefix(data, []byte(magic)) {
+		return damaged("its line endings were converted, as if it were text")
+	}
+	if v := binary.LittleEndian.Uint32(data[8:]); v != version {
+		return errclass.Errorf(errclass.ErrNotSupported,
+			"the object code has format version %d, and this library reads version %d; update the library, or generate the code again", v, version)
+	}
+	body := data[headerSize:]
+	switch want, got := binary.LittleEndian.Uint64(data[16:]), uint64(len(body)); {
+	case got < want:
+		return damaged("it is truncated: %d of %d bytes follow its header", got, want)
+	case got > want:
+		return damaged("%d bytes follow its end", got-want)
+	case binary.LittleEndian.Uint32(data[12:]) != crc32.ChecksumIEEE(body):
+		return damaged("its checksum does not match")
+	}
+	return nil
+}
+
+// A decoder returns zero values once it has failed.
+type decoder struct {
+	rest   []byte
+	types  []*ctype.Type
+	failed bool
+}
+
+func (d *decoder) code() *Code {
+	// A type can refer only to those before it, so there are no cycles.
+	d.each(func() { d.types = append(d.types, d.typeRecord()) })
+	c := &Code{Name: d.text(), Log: d.text()}
+	if d.flag() {
+		c.Source = &Source{
+			Name: d.text(), Text: d.text(), Instantiate: list(d, d.text), Defines: d.pairs(), Headers: d.pairs(),
+			IncludeDirs: list(d, d.text), FastMath: d.flag(), Relocatable: d.flag(), Flags: list(d, d.text),
+		}
+	}
+	c.Images = list(d, d.image)
+	return c
+}
+
+func (d *decoder) typeRecord() *ctype.Type {
+	return &ctype.Type{
+		Kind: ctype.Kind(d.text()), Name: d.text(), Size: d.size(), Align: d.size(), Const: d.flag(), Elem: d.typeRef(), Len: d.size(),
+		Fields: list(d, func() ctype.Field { return ctype.Field{Name: d.text(), Offset: d.size(), Type: d.typeRef()} }),
+	}
+}
+
+func (d *decoder) image() Image {
+	return Image{Format: Format(d.text()), Arch: d.text(), Data: d.bytes(), Kernels: list(d, d.kernel), Globals: list(d, d.global)}
+}
+
+func (d *decoder) kernel() ctype.Kernel {
+	return ctype.Kernel{
+		Name: d.text(), Aliases: list(d, d.text), Symbol: d.text(), Untyped: d.flag(),
+		Params: list(d, func() ctype.Param { return ctype.Param{Name: d.text(), Type: d.typeRef()} }),
+	}
+}
+
+func (d *decoder) global() ctype.Global {
+	return ctype.Global{Name: d.text(), Aliases: list(d, d.text), Symbol: d.text(), Type: d.typeRef()}
+}
+
+func (d *decoder) typeRef() *ctype.Type {
+	if n := d.number(len(d.types)); n > 0 {
+		return d.types[n-1]
+	}
+	return nil
+}
+
+func (d *decoder) pairs() map[string]string {
+	var m map[string]string
+	d.each(func() {
+		if m == nil {
+			m = make(map[string]string)
+		}
+		key := d.text()
+		m[key] = d.text()
+	})
+	return m
+}
+
+func (d *decoder) flag() bool   { return d.number(1) == 1 }
+func (d *decoder) size() int    { return d.number(ctype.MaxSize) }
+func (d *decoder) text() string { return string(d.bytes()) }
+
+func (d *decoder) bytes() []byte {
+	n := d.number(MaxSize)
+	if n > len(d.rest) {
+		d.fail()
+		return nil
+	}
+	b := d.rest[:n:n]
+	d.rest = d.rest[n:]
+	return b
+}
+
+func (d *decoder) number(limit int) int {
+	n, width := binary.Uvarint(d.rest)
+	if width <= 0 || n > uint64(limit) {
+		d.fail()
+		return 0
+	}
+	d.rest = d.rest[width:]
+	return int(n)
+}
+
+// each reads a count and then that many items. Nothing is allocated on the count's word alone.
+func (d *decoder) each(item func()) {
+	for n := d.number(MaxSize); n > 0 && !d.failed; n-- {
+		item()
+	}
+}
+
+func (d *decoder) fail() { d.rest, d.failed = nil, true }
+
+func list[T any](d *decoder, item func() T) []T {
+	var items []T
+	d.each(func() { items = append(items, item()) })
+	return items
+}
+
+func damaged(format string, args ...any) error {
+	return errclass.Errorf(errclass.ErrInvalid, "the object code is damaged: "+format+"; generate or copy it again", args...)
+}

@@ -1,0 +1,155 @@
+package object
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/errclass"
+)
+
+// The binary form is specified in docs/object-code.md.
+const (
+	magic      = "\x89GOCUDA\n"
+	version    = 1
+	headerSize = 24 // magic, version, checksum, length
+)
+
+// Marshal returns the binary form. Equal Codes give equal bytes.
+func (c *Code) Marshal() ([]byte, error) {
+	types := typeTable{byPointer: make(map[*ctype.Type]int), byRecord: make(map[string]int)}
+	var body encoder
+	body.text(c.Name)
+	body.text(c.Log)
+	body.flag(c.Source != nil)
+	if c.Source != nil {
+		body.source(c.Source)
+	}
+	body.number(len(c.Images))
+	for _, img := range c.Images {
+		if err := checkSignatures(img); err != nil {
+			return nil, refuse(img.Format, err)
+		}
+		body.image(img, &types)
+	}
+
+	out := make(encoder, headerSize, headerSize+binary.MaxVarintLen64+len(types.records)+len(body))
+	out.number(len(types.byRecord))
+	out = append(append(out, types.records...), body...)
+	if len(out) > MaxSize {
+		return nil, errclass.Errorf(errclass.ErrInvalid, "the object code takes %d bytes, and the limit is %d; split it", len(out), MaxSize)
+	}
+	copy(out, magic)
+	binary.LittleEndian.PutUint32(out[8:], version)
+	binary.LittleEndian.PutUint32(out[12:], crc32.ChecksumIEEE(out[headerSize:]))
+	binary.LittleEndian.PutUint64(out[16:], uint64(len(out)-headerSize))
+	return out, nil
+}
+
+type encoder []byte
+
+func (e *encoder) source(s *Source) {
+	e.text(s.Name)
+	e.text(s.Text)
+	e.texts(s.Instantiate)
+	e.pairs(s.Defines)
+	e.pairs(s.Headers)
+	e.texts(s.IncludeDirs)
+	e.flag(s.FastMath)
+	e.flag(s.Relocatable)
+	e.texts(s.Flags)
+}
+
+func (e *encoder) image(img Image, types *typeTable) {
+	e.text(string(img.Format))
+	e.text(img.Arch)
+	e.number(len(img.Data))
+	*e = append(*e, img.Data...)
+	e.number(len(img.Kernels))
+	for _, k := range img.Kernels {
+		e.text(k.Name)
+		e.texts(k.Aliases)
+		e.text(k.Symbol)
+		e.flag(k.Untyped)
+		e.number(len(k.Params))
+		for _, p := range k.Params {
+			e.text(p.Name)
+			e.number(types.add(p.Type))
+		}
+	}
+	e.number(len(img.Globals))
+	for _, g := range img.Globals {
+		e.text(g.Name)
+		e.texts(g.Aliases)
+		e.text(g.Symbol)
+		e.number(types.add(g.Type))
+	}
+}
+
+func (e *encoder) number(n int) { *e = binary.AppendUvarint(*e, uint64(n)) }
+
+func (e *encoder) flag(set bool) {
+	if set {
+		e.number(1)
+	} else {
+		e.number(0)
+	}
+}
+
+func (e *encoder) text(s string) {
+	e.number(len(s))
+	*e = append(*e, s...)
+}
+
+func (e *encoder) texts(list []string) {
+	e.number(len(list))
+	for _, s := range list {
+		e.text(s)
+	}
+}
+
+func (e *encoder) pairs(m map[string]string) {
+	e.number(len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		e.text(key)
+		e.text(m[key])
+	}
+}
+
+// A typeTable stores each distinct type once, after its parts.
+type typeTable struct {
+	records   []byte
+	byPointer map[*ctype.Type]int
+	byRecord  map[string]int
+}
+
+// add returns t's number, which counts from 1; nil is 0.
+func (tt *typeTable) add(t *ctype.Type) int {
+	if n, ok := tt.byPointer[t]; ok || t == nil {
+		return n
+	}
+	var e encoder
+	e.text(string(t.Kind))
+	e.text(t.Name)
+	e.number(t.Size)
+	e.number(t.Align)
+	e.flag(t.Const)
+	e.number(tt.add(t.Elem))
+	e.number(t.Len)
+	e.number(len(t.Fields))
+	for _, f := range t.Fields {
+		e.text(f.Name)
+		e.number(f.Offset)
+		e.number(tt.add(f.Type))
+	}
+	n, ok := tt.byRecord[string(e)]
+	if !ok {
+		n = len(tt.byRecord) + 1
+		tt.byRecord[string(e)] = n
+		tt.records = append(tt.records, e...)
+	}
+	tt.byPointer[t] = n
+	return n
+}
