@@ -1,0 +1,131 @@
+package demangle
+
+import "strings"
+
+// Kind is the class of a Node.
+type Kind int
+
+// The kinds of Node.
+const (
+	Builtin   Kind = iota // Name is as in "unsigned long"
+	Named                 // a namespace, class, enum, function or variable: Name within Scope
+	Instance              // the template Elem, given Args
+	Const                 // Elem, made const
+	Pointer               // to Elem
+	Reference             // to Elem
+	Array                 // of Elem; Name is the extent
+	Function              // taking Args and returning Elem
+	Literal               // a template's argument; Name spells its value
+	pack                  // Args, standing for one template parameter
+)
+
+// A Node is a name, a type or a template's argument. Nodes are shared, and never changed.
+type Node struct {
+	Kind  Kind
+	Name  string
+	Scope *Node
+	Elem  *Node
+	Args  []*Node
+	// weight bounds the length of String, which substitutions could make exponential.
+	weight int
+}
+
+// String spells the node as source code would, without the namespaces that source code cannot or need not name.
+func (n *Node) String() string {
+	switch n.Kind {
+	case Named:
+		scope := ""
+		if n.Scope != nil {
+			scope = n.Scope.String()
+		}
+		if invisible(scope, n.Name) {
+			return scope
+		}
+		if scope == "" {
+			return n.Name
+		}
+		return scope + "::" + n.Name
+	case Instance:
+		return n.Elem.String() + "<" + join(n.Args) + ">"
+	case pack:
+		return join(n.Args)
+	case Builtin, Literal:
+		return n.Name
+	}
+	return n.declare("")
+}
+
+// declare spells a type around the declarator that has been built so far.
+func (n *Node) declare(inner string) string {
+	switch n.Kind {
+	case Const:
+		if n.Elem.Kind == Pointer {
+			return n.Elem.declare(" const" + inner)
+		}
+		return "const " + n.Elem.declare(inner)
+	case Pointer:
+		return n.Elem.declare("*" + inner)
+	case Reference:
+		return n.Elem.declare("&" + inner)
+	case Array:
+		return n.Elem.declare(group(inner) + "[" + n.Name + "]")
+	case Function:
+		return n.Elem.declare(group(inner) + "(" + join(n.Args) + ")")
+	}
+	return n.String() + inner
+}
+
+func group(declarator string) string {
+	if declarator == "" || declarator[0] == '[' || declarator[0] == '(' {
+		return declarator
+	}
+	return "(" + declarator + ")"
+}
+
+// invisible recognises anonymous namespaces, the compiler's own, and the standard libraries' inline ones.
+func invisible(scope, name string) bool {
+	if version, ok := strings.CutPrefix(name, "__"); ok && (scope == "std" || scope == "cuda::std") {
+		return strings.Trim(strings.TrimPrefix(version, "cxx"), "0123456789") == ""
+	}
+	return strings.HasPrefix(name, "_GLOBAL__N") || strings.HasPrefix(name, "_INTERNAL_") ||
+		scope == "thrust" && strings.HasPrefix(name, "THRUST_")
+}
+
+func join(nodes []*Node) string {
+	var parts []string
+	for _, n := range nodes {
+		if n.Kind != pack || len(n.Args) > 0 {
+			parts = append(parts, n.String())
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// findPack returns the pack that an expansion of n runs over, or nil.
+func (n *Node) findPack() *Node {
+	if n == nil || n.Kind == pack {
+		return n
+	}
+	for _, part := range append([]*Node{n.Elem, n.Scope}, n.Args...) {
+		if found := part.findPack(); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// pick returns n with every pack replaced by its i'th member.
+func (n *Node) pick(i int) *Node {
+	if n == nil {
+		return nil
+	}
+	if n.Kind == pack && i < len(n.Args) {
+		return n.Args[i]
+	}
+	c := *n
+	c.Scope, c.Elem, c.Args = n.Scope.pick(i), n.Elem.pick(i), nil
+	for _, arg := range n.Args {
+		c.Args = append(c.Args, arg.pick(i))
+	}
+	return &c
+}
