@@ -105,6 +105,14 @@ func (l Layout) View(elem int) (Layout, error) {
 	return out, nil
 }
 
+// Split turns each element into a new last axis of smaller ones, whose size must divide it.
+func (l Layout) Split(elem int) (Layout, error) {
+	if elem <= 0 || l.Elem%elem != 0 {
+		return Layout{}, invalid("an element of %d bytes does not split into ones of %d", l.Elem, elem)
+	}
+	return New(elem, append(slices.Clip(l.Shape), l.Elem/elem), append(slices.Clip(l.Strides), elem))
+}
+
 // Broadcast repeats l to fill shape, by NumPy's rules.
 func (l Layout) Broadcast(shape []int) (Layout, error) {
 	if _, err := countOf(l.Elem, shape); err != nil {

@@ -1,0 +1,161 @@
+package pack
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/dtype"
+)
+
+// sameLayout says how elem differs from t in the kinds and offsets of its scalars, and how to mend that.
+func sameLayout(t *ctype.Type, elem *dtype.Type) error {
+	if t.Kind == ctype.Union || t.Kind == ctype.Struct && len(t.Fields) == 0 {
+		switch {
+		case t.Kind == ctype.Struct && !elem.IsComposite() && (!elem.IsComplex() || !namedComplex(t)):
+			return invalid("got %s; pass a struct laid out as %s is", goName(elem), t)
+		case t.Size != 0 && t.Size != elem.Size():
+			return invalid("%s has %d bytes, and %s has %d; pass a struct or array of that size", goName(elem), elem.Size(), t, t.Size)
+		}
+		return nil
+	}
+	problem := firstDifference(membersOf(nil, t, "", 0), membersOf(nil, elem.C(), "", 0))
+	switch extra := elem.Size() - t.Size; {
+	case problem == "" && extra == 0:
+		return nil
+	case !elem.IsComposite() || isScalar(t):
+		return invalid("got %s; pass %s", goName(elem), wanted(t, t.Size))
+	case problem == "" && extra < 0:
+		problem = fmt.Sprintf("it has %d bytes in Go and %d on the device; add the padding `_ [%d]byte` at its end", elem.Size(), t.Size, -extra)
+	case problem == "":
+		problem = fmt.Sprintf("it has %d bytes in Go and %d on the device; take %d bytes of padding from its end", elem.Size(), t.Size, extra)
+	}
+	return invalid("%s is not laid out as %s is: %s. This would fit: %s", elem, t, problem, mirrorName(t))
+}
+
+// A member is a field that is a scalar, or a dense array of them.
+type member struct {
+	dtype.Run
+	path string
+	t    *ctype.Type // of one scalar
+	// loose means that Go may fill these bytes as it likes.
+	loose bool
+}
+
+// spelledPadding matches the names of fields that C++ declares only to take up room, for which Go has _.
+var spelledPadding = regexp.MustCompile(`(?i)^_*((pad|padding|reserved|unused)[_0-9]*)?$`)
+
+func membersOf(members []member, t *ctype.Type, path string, offset int) []member {
+	if t == nil || t.Size <= 0 {
+		return members
+	}
+	m := member{Run: dtype.Run{Kind: t.Kind, Size: t.Size, Offset: offset, Count: 1}, path: strings.TrimPrefix(path, "."), t: t}
+	switch {
+	case t.Kind == ctype.Struct && len(t.Fields) > 0:
+		fields := slices.Clone(t.Fields)
+		slices.SortStableFunc(fields, func(a, b ctype.Field) int { return a.Offset - b.Offset })
+		for _, f := range fields {
+			first := len(members)
+			members = membersOf(members, f.Type, path+"."+f.Name, offset+f.Offset)
+			if f.Name != "" && spelledPadding.MatchString(f.Name) {
+				for i := range members[first:] {
+					members[first+i].loose = true
+				}
+			}
+		}
+		return members
+	case t.Kind == ctype.View:
+		for _, r := range dtype.RunsOf(t) {
+			m.Run, m.t = r, dtype.Scalar(r.Kind, r.Size).C()
+			m.Offset += offset
+			members = append(members, m)
+		}
+		return members
+	case (t.Kind == ctype.Array || t.Kind == ctype.Vector) && t.Elem != nil && t.Len > 0:
+		if !isScalar(t.Elem) {
+			for i := range t.Len {
+				members = membersOf(members, t.Elem, fmt.Sprintf("%s[%d]", path, i), offset+i*t.Elem.Size)
+			}
+			return members
+		}
+		m.Kind, m.Size, m.Count, m.t = t.Elem.Kind, t.Elem.Size, t.Len, t.Elem
+	}
+	m.loose = dtype.Scalar(m.Kind, m.Size) == nil
+	return append(members, m)
+}
+
+// firstDifference pairs the device's scalars with Go's in order. It returns "" if all agree.
+func firstDifference(want, got []member) string {
+	for len(want) > 0 {
+		w := want[0]
+		if w.loose && (len(got) == 0 || got[0].Offset >= w.Offset) {
+			for len(got) > 0 && got[0].Offset+got[0].Size <= w.End() {
+				got = advance(got, (w.End()-got[0].Offset)/got[0].Size)
+			}
+			want = want[1:]
+			continue
+		}
+		if len(got) == 0 {
+			return fmt.Sprintf("Go has nothing for the device's %s at byte %d", w.describe(), w.Offset)
+		}
+		g := got[0]
+		switch {
+		case g.Offset < w.Offset && (w.loose || agree(w, g)):
+			return fmt.Sprintf("%s is at byte %d in Go and %d on the device; add the padding `_ [%d]byte` before it",
+				g.describe(), g.Offset, w.Offset, w.Offset-g.Offset)
+		case g.Offset < w.Offset:
+			return fmt.Sprintf("Go has %s at byte %d, where the device has padding, which Go spells _", g.describe(), g.Offset)
+		case g.Offset > w.Offset:
+			return fmt.Sprintf("the device has %s at byte %d, where Go has padding up to byte %d", w.describe(), w.Offset, g.Offset)
+		case !agree(w, g):
+			return fmt.Sprintf("at byte %d Go has %s, and the device %s", g.Offset, g.describe(), w.describe())
+		}
+		n := min(w.Count, g.Count)
+		want, got = advance(want, n), advance(got, n)
+	}
+	if len(got) > 0 {
+		return fmt.Sprintf("the device has nothing for Go's %s at byte %d", got[0].describe(), got[0].Offset)
+	}
+	return ""
+}
+
+// advance drops up to n scalars from the first member.
+func advance(members []member, n int) []member {
+	first := &members[0]
+	if n >= first.Count {
+		return members[1:]
+	}
+	first.Count -= n
+	first.Offset += n * first.Size
+	return members
+}
+
+func agree(want, got member) bool {
+	return want.Size == got.Size && (want.Kind == got.Kind || want.Kind == ctype.Integer && isInteger(got.Kind))
+}
+
+func (m member) describe() string {
+	name := m.t.String()
+	if m.Kind == ctype.Pointer && m.t == dtype.Pointer.C() {
+		name = goName(dtype.Pointer)
+	}
+	if m.path == "" {
+		return name
+	}
+	return fmt.Sprintf("field %s (%s)", m.path, name)
+}
+
+// mirrorName spells a Go type that has t's layout.
+func mirrorName(t *ctype.Type) string {
+	elem, shape := dtype.FromC(t)
+	if t.Size == 0 {
+		return "structs laid out as " + t.String() + " is"
+	}
+	var name strings.Builder
+	for _, n := range shape {
+		fmt.Fprintf(&name, "[%d]", n)
+	}
+	return name.String() + goName(elem)
+}
