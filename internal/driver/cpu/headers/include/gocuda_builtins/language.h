@@ -16,16 +16,27 @@ typedef unsigned long long cudaSurfaceObject_t;
 __GOCUDA_INLINE void *operator new(size_t, void *p) noexcept { return p; }
 __GOCUDA_INLINE void *operator new[](size_t, void *p) noexcept { return p; }
 
-namespace std {
+namespace __gocuda_lib {
+// Keeps a parameter out of template argument deduction.
+template <class _T> struct identity { typedef _T type; };
+
 template <class _T> struct remove_reference { typedef _T type; };
 template <class _T> struct remove_reference<_T &> { typedef _T type; };
 template <class _T> struct remove_reference<_T &&> { typedef _T type; };
 
-template <class _T> constexpr typename remove_reference<_T>::type &&move(_T &&v) noexcept {
-    return static_cast<typename remove_reference<_T>::type &&>(v);
+template <class _T> struct range {
+    static constexpr bool is_signed = _T(-1) < _T(0);
+    static constexpr _T highest = _T(~0ull >> (64 - 8 * sizeof(_T) + is_signed));
+    static constexpr _T lowest = _T(~highest);
+};
+} // namespace __gocuda_lib
+
+namespace std {
+template <class _T> constexpr typename __gocuda_lib::remove_reference<_T>::type &&move(_T &&v) noexcept {
+    return static_cast<typename __gocuda_lib::remove_reference<_T>::type &&>(v);
 }
-template <class _T> constexpr _T &&forward(typename remove_reference<_T>::type &v) noexcept { return static_cast<_T &&>(v); }
-template <class _T> constexpr _T &&forward(typename remove_reference<_T>::type &&v) noexcept { return static_cast<_T &&>(v); }
+template <class _T> constexpr _T &&forward(typename __gocuda_lib::remove_reference<_T>::type &v) noexcept { return static_cast<_T &&>(v); }
+template <class _T> constexpr _T &&forward(typename __gocuda_lib::remove_reference<_T>::type &&v) noexcept { return static_cast<_T &&>(v); }
 
 // The compiler builds these itself, and expects a pointer followed by a length.
 template <class _T> class initializer_list {
@@ -43,16 +54,3 @@ template <class _T> class initializer_list {
     constexpr const _T *end() const noexcept { return __first + __count; }
 };
 } // namespace std
-
-namespace __gocuda_lib {
-// Keeps a parameter out of template argument deduction.
-template <class _T> struct identity { typedef _T type; };
-
-template <class _To, class _From> __GOCUDA_INLINE _To bit_cast(_From v) { return __builtin_bit_cast(_To, v); }
-
-template <class _T> struct range {
-    static constexpr bool is_signed = _T(-1) < _T(0);
-    static constexpr _T highest = _T(~0ull >> (64 - 8 * sizeof(_T) + is_signed));
-    static constexpr _T lowest = _T(~highest);
-};
-} // namespace __gocuda_lib

@@ -1,0 +1,3 @@
+// What device code needs from this header is built in, but for the C headers that it brings along.
+#include <stdint.h>
+#include <stdlib.h>

@@ -1,0 +1,8 @@
+// memcpy and memset are built in.
+#pragma once
+
+#include <stddef.h>
+
+namespace std {
+using ::memcpy; using ::memset;
+} // namespace std

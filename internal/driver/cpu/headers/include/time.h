@@ -1,0 +1,2 @@
+// clock is built in.
+#pragma once
