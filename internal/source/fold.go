@@ -150,6 +150,9 @@ func (f *folder) followMacros(main file, more []string) error {
 		for _, text := range sortedPairs(f.unit.Headers) {
 			words = append(words, fileWords(text)...)
 		}
+		slices.Sort(words)
+		words = slices.Compact(words)
+		f.unit.MacroWords = words
 		for _, from := range append(slices.Clone(f.computed), main) {
 			for _, word := range words {
 				if err := f.alias(from, word); err != nil && slices.Contains(more, word) {

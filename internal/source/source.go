@@ -36,6 +36,8 @@ type Unit struct {
 	// Open means that a macro names some header, so a compiler may ask for one that Headers lacks. A compiler that is
 	// then given IncludeDirs must not cache the result.
 	Open bool
+	// MacroWords, when Open is set, are the words in macros that could name a header.
+	MacroWords []string
 }
 
 // Prepare validates and normalises src, and reads the headers that it includes. Errors are ErrInvalid.

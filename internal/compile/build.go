@@ -1,0 +1,111 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/signature"
+)
+
+// build runs NVRTC.
+func (j job) build() (*result, error) {
+	c, t, err := j.chooseCompiler()
+	if err != nil {
+		return nil, err
+	}
+	if j.needsToolkit() {
+		j.headerDirs = locate.Headers(c.Path, c.Version/1000)
+	}
+	// Stamps come first, so that a header edited meanwhile makes the entry a miss.
+	res := &result{compilerVersion: c.Version, stamps: j.stampInputs(c.Path)}
+
+	debug := make(chan *nvrtc.Output, 1)
+	if !j.checkOnly {
+		go func() {
+			out, _ := inSlot(c, j.debugJob(c, t)) // Without it, signatures come from the real image.
+			debug <- out
+		}()
+	}
+	out, err := inSlot(c, j.nvrtcJob(c, t))
+	if refusal := (*driver.CompileError)(nil); errors.As(err, &refusal) {
+		return nil, j.explain(refusal.Log, c)
+	} else if err != nil {
+		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, err)
+	}
+	if j.checkOnly {
+		return res, nil
+	}
+	if len(out.Data) == 0 {
+		return nil, driver.Errorf(driver.ErrInvalid, "compile %s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
+	}
+	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}
+	if err := sign(&image, <-debug); err != nil {
+		return nil, fmt.Errorf("compile %s: reading the output of %s: %w", j.unit.Name, c, err)
+	}
+	addAliases(&image, j.unit.Instantiate, out.Symbols)
+	if j.target.arch != 0 && t.arch != j.target.arch {
+		out.Log += fmt.Sprintf("warning: %s does not know %s, so this is PTX for %s, which the driver compiles on loading\n", c, j.target.name(), t.name())
+	}
+	res.code = &object.Code{Name: j.unit.Name, Images: []object.Image{image}, Log: out.Log}
+	return res, nil
+}
+
+// chooseCompiler goes back one release for a GPU that the first choice has dropped.
+func (j job) chooseCompiler() (*nvrtc.Compiler, target, error) {
+	c, err := nvrtc.Open(j.driverVersion)
+	if err != nil {
+		return nil, target{}, err
+	}
+	if j.target.arch != 0 && j.target.arch < c.Archs[0] {
+		if older, err := nvrtc.Open(c.Version/1000*1000 - 10); err == nil {
+			c = older
+		}
+	}
+	t, err := j.target.fit(c)
+	return c, t, err
+}
+
+func inSlot(c *nvrtc.Compiler, job nvrtc.Job) (*nvrtc.Output, error) {
+	slots <- struct{}{}
+	defer func() { <-slots }()
+	return c.Compile(job)
+}
+
+// sign takes types from the debug build, where there is one and it agrees with the image.
+func sign(image *object.Image, debug *nvrtc.Output) (err error) {
+	if image.Format != object.LTOIR {
+		if image.Kernels, image.Globals, err = signature.FromImage(image.Format, image.Data); err != nil {
+			return err
+		}
+	}
+	if debug == nil {
+		return nil
+	}
+	if image.Format == object.LTOIR { // It is opaque, so the debug build speaks for it.
+		image.Kernels, image.Globals, _ = signature.FromImage(object.Cubin, debug.Data)
+	}
+	if kernels, globals, err := signature.FromDebug(debug.Data); err == nil {
+		image.Kernels, image.Globals = signature.Merge(image.Kernels, image.Globals, kernels, globals)
+	}
+	return nil
+}
+
+func addAliases(image *object.Image, expressions, symbols []string) {
+	for i, symbol := range symbols {
+		var aliases *[]string
+		if k := slices.IndexFunc(image.Kernels, func(k ctype.Kernel) bool { return k.Symbol == symbol }); k >= 0 {
+			aliases = &image.Kernels[k].Aliases
+		} else if g := slices.IndexFunc(image.Globals, func(g ctype.Global) bool { return g.Symbol == symbol }); g >= 0 {
+			aliases = &image.Globals[g].Aliases
+		}
+		if aliases != nil && !slices.Contains(*aliases, expressions[i]) {
+			*aliases = append(*aliases, expressions[i])
+		}
+	}
+}

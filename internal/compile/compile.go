@@ -1,0 +1,83 @@
+// Package compile turns CUDA C++ into object code with signatures, through NVRTC and the disk cache.
+package compile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/source"
+)
+
+// Compile makes one Image for req.Arch: a cubin unless req.Format says otherwise, but PTX for a virtual
+// architecture or for a GPU that is newer than NVRTC. With no Arch it targets the oldest that NVRTC knows, as PTX.
+// driverVersion (12040 for 12.4) limits the choice of NVRTC, unless it is 0. ctx cancels the wait, not the work.
+//
+// The Code keeps the normalised source, with the user's headers folded in. Refused source is a *driver.CompileError.
+func Compile(ctx context.Context, req object.Request, driverVersion int) (*object.Code, error) {
+	t, err := parseTarget(req.Arch, req.Format)
+	if err != nil {
+		return nil, err
+	}
+	res, unit, err := run(ctx, req.Source, job{target: t, driverVersion: driverVersion, noCache: req.NoCache})
+	if err != nil {
+		return nil, err
+	}
+	code := &object.Code{Name: unit.Name, Images: res.code.Images, Source: &unit.Source, Log: res.code.Log}
+	if code.Images[0].Format == object.PTX && driverVersion != 0 && res.compilerVersion > driverVersion {
+		code.Log += fmt.Sprintf("warning: this PTX is from NVRTC %s and the driver supports only CUDA %s, so it may not load here; a cubin would\n",
+			locate.FormatVersion(res.compilerVersion), locate.FormatVersion(driverVersion))
+	}
+	return code, nil
+}
+
+// Check says whether NVRTC refuses src, so that the CPU device does not run what a GPU would not. It is nil where it
+// cannot tell: without NVRTC, or without one of NVIDIA's headers.
+func Check(ctx context.Context, src object.Source) error {
+	_, _, err := run(ctx, src, job{target: target{arch: 90, virtual: true}, checkOnly: true})
+	var refusal *driver.CompileError
+	if errors.Is(err, driver.ErrNotSupported) || errors.As(err, &refusal) && locate.HeaderAdvice(missingHeader(refusal.Log), 0) != "" {
+		return nil
+	}
+	return err
+}
+
+// run asks again with each header that only the preprocessor could name, so that the key always covers them all.
+func run(ctx context.Context, src object.Source, j job) (*result, *source.Unit, error) {
+	var asked []string
+	var lastRefusal error
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, fmt.Errorf("compile %s: %w", cmp.Or(src.Name, source.DefaultName), err)
+		}
+		unit, err := source.Prepare(src, asked...)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(asked) > 0 && len(unit.Headers) == len(j.unit.Headers) {
+			return nil, nil, lastRefusal
+		}
+		j.unit = unit
+		res, err := j.shared(ctx)
+		var refusal *driver.CompileError
+		if !errors.As(err, &refusal) {
+			if err == nil {
+				// Every header that the compiler read is now in the unit.
+				kept := *unit
+				kept.IncludeDirs = j.toolkitDirs()
+				unit = &kept
+			}
+			return res, unit, err
+		}
+		header := missingHeader(refusal.Log)
+		if header == "" || slices.Contains(asked, header) {
+			return nil, nil, err
+		}
+		asked, lastRefusal = append(asked, header), err
+	}
+}

@@ -1,0 +1,129 @@
+package compile
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/dynlib"
+	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/source"
+)
+
+// revision is part of every key. Raise it when the same input would give another result: new options for NVRTC,
+// or a change to how signatures are read.
+const revision = "1"
+
+// A job is a prepared request.
+type job struct {
+	unit          *source.Unit
+	target        target
+	driverVersion int
+	noCache       bool
+	checkOnly     bool
+
+	// headerDirs hold NVIDIA's headers.
+	headerDirs []string
+	key        diskcache.Key
+}
+
+// A flight is a compilation that any number of callers wait for.
+type flight struct {
+	done   chan struct{}
+	result *result
+	err    error
+}
+
+var (
+	flights sync.Map // diskcache.Key to *flight
+	// slots bounds the threads and the memory that compiling takes.
+	slots = make(chan struct{}, max(2, runtime.NumCPU()))
+)
+
+// shared takes the result from the cache, which needs no NVRTC loaded, or from the same job if it is under way.
+func (j job) shared(ctx context.Context) (*result, error) {
+	if err := checkFlags(j.unit.Flags); err != nil {
+		return nil, err
+	}
+	library, release, err := locate.Find(locate.NVRTC, j.driverVersion)
+	if err != nil || !dynlib.Supported {
+		_, err = nvrtc.Open(j.driverVersion)
+		return nil, err
+	}
+	if j.needsToolkit() {
+		j.headerDirs = locate.Headers(library, release)
+	}
+	j.key = j.unit.Key(append([]string{revision, standInDigest(), library, stampOf(library),
+		fmt.Sprint(j.target, j.checkOnly)}, j.headerDirs...)...)
+
+	var cache diskcache.Cache
+	f := &flight{done: make(chan struct{})}
+	isFirst := true
+	if !j.noCache && !hasSideEffects(j.unit.Flags) {
+		cache = diskcache.Default()
+		if res, ok := loadResult(cache, j.key); ok {
+			return res, nil
+		}
+		other, found := flights.LoadOrStore(j.key, f)
+		f, isFirst = other.(*flight), !found
+	}
+	if isFirst {
+		go j.fly(f, cache)
+	}
+	select {
+	case <-f.done:
+		return f.result, f.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, ctx.Err())
+	}
+}
+
+func (j job) fly(f *flight, cache diskcache.Cache) {
+	defer close(f.done)
+	defer flights.CompareAndDelete(j.key, f)
+	// A flight may have landed since our caller looked.
+	var ok bool
+	if f.result, ok = loadResult(cache, j.key); ok {
+		return
+	}
+	if f.result, f.err = j.build(); f.err == nil {
+		f.result.store(cache, j.key)
+	}
+}
+
+// needsToolkit says whether the source may include a header that is neither the user's nor ours.
+func (j job) needsToolkit() bool {
+	return j.unit.Open || len(toolkitIncludes(j.unit.External)) > 0
+}
+
+// toolkitDirs are the directories of NVIDIA's headers that the user named.
+func (j job) toolkitDirs() []string {
+	var dirs []string
+	for _, dir := range j.unit.IncludeDirs {
+		if source.IsToolkitDir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// toolkitIncludes replaces each stand-in among names with what it includes.
+func toolkitIncludes(names []string) []string {
+	var rest []string
+	for _, name := range names {
+		text, isStandIn := standIns()[name]
+		if !isStandIn {
+			rest = append(rest, name)
+			continue
+		}
+		includes, _ := source.Scan(text)
+		for _, include := range includes {
+			rest = append(rest, toolkitIncludes([]string{include.Name})...)
+		}
+	}
+	return slices.Compact(rest)
+}
