@@ -14,20 +14,32 @@ const searchBudget = 1 << 14
 // Overlap reports whether two arrays, given the addresses of their first elements, share a byte.
 // The question is NP-hard in general: where a bounded search cannot settle it, the answer is true.
 func Overlap(aAddr uintptr, a Layout, bAddr uintptr, b Layout) bool {
+	maybe, _ := overlap(aAddr, a, bAddr, b)
+	return maybe
+}
+
+// SurelyOverlap is Overlap, but false where the search cannot settle it.
+func SurelyOverlap(aAddr uintptr, a Layout, bAddr uintptr, b Layout) bool {
+	_, surely := overlap(aAddr, a, bAddr, b)
+	return surely
+}
+
+func overlap(aAddr uintptr, a Layout, bAddr uintptr, b Layout) (maybe, surely bool) {
 	aLo, aHi := a.Extent()
 	bLo, bHi := b.Extent()
 	if aLo == aHi || bLo == bHi || aAddr+uintptr(aHi) <= bAddr+uintptr(bLo) || bAddr+uintptr(bHi) <= aAddr+uintptr(aLo) {
-		return false
+		return false, false
 	}
 	if aAddr == bAddr || max(aHi-aLo, bHi-bLo) > math.MaxInt/4 {
-		return true
+		return true, aAddr == bAddr
 	}
 	// Counting a's elements up from its lowest and b's down from its highest makes every stride positive.
 	var s sum
 	s.addAxes(a)
 	s.addAxes(b)
 	distance := int(bAddr-aAddr) + bHi - b.Elem - aLo
-	return s.reaches(distance-a.Elem+1, distance+b.Elem-1)
+	maybe = s.reaches(distance-a.Elem+1, distance+b.Elem-1)
+	return maybe, maybe && s.spent <= searchBudget
 }
 
 // SelfOverlaps reports whether two elements share a byte, as in a broadcast. Like Overlap, it errs towards true.
