@@ -11,8 +11,12 @@ import (
 )
 
 func putInt(dst []byte, t *ctype.Type, x int64) error {
-	if x < 0 {
+	switch {
+	case x < 0:
 		return putInteger(dst, t, -uint64(x), true)
+	case (len(dst) == 8 || len(dst) == 4 && x <= math.MaxInt32) && isInteger(t.Kind): // a count, as in most launches
+		store(dst, uint64(x), 0)
+		return nil
 	}
 	return putInteger(dst, t, uint64(x), false)
 }
