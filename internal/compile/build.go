@@ -23,7 +23,9 @@ func (j job) build() (*result, error) {
 		j.headerDirs = locate.Headers(c.Path, c.Version/1000)
 	}
 	// Stamps come first, so that a header edited meanwhile makes the entry a miss.
-	res := &result{compilerVersion: c.Version, stamps: j.stampInputs(c.Path)}
+	found := j.survey(c.Path)
+	j.relativeIncludes = found.relativeIncludes
+	res := &result{compilerVersion: c.Version, stamps: found.stamps, untracked: found.relativeIncludes && j.unit.Open}
 
 	debug := make(chan *nvrtc.Output, 1)
 	if !j.checkOnly {
@@ -34,7 +36,7 @@ func (j job) build() (*result, error) {
 	}
 	out, err := inSlot(c, j.nvrtcJob(c, t))
 	if refusal := (*driver.CompileError)(nil); errors.As(err, &refusal) {
-		return nil, j.explain(refusal.Log, c)
+		return nil, j.explain(withoutNoise(refusal.Log), c)
 	} else if err != nil {
 		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, err)
 	}
@@ -44,6 +46,7 @@ func (j job) build() (*result, error) {
 	if len(out.Data) == 0 {
 		return nil, driver.Errorf(driver.ErrInvalid, "compile %s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
 	}
+	out.Log = withoutNoise(out.Log)
 	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}
 	if err := sign(&image, <-debug); err != nil {
 		return nil, fmt.Errorf("compile %s: reading the output of %s: %w", j.unit.Name, c, err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/locate"
@@ -32,6 +33,20 @@ func Compile(ctx context.Context, req object.Request, driverVersion int) (*objec
 	if code.Images[0].Format == object.PTX && driverVersion != 0 && res.compilerVersion > driverVersion {
 		code.Log += fmt.Sprintf("warning: this PTX is from NVRTC %s and the driver supports only CUDA %s, so it may not load here; a cubin would\n",
 			locate.FormatVersion(res.compilerVersion), locate.FormatVersion(driverVersion))
+	}
+	return code, nil
+}
+
+// Exactly is Compile for an architecture that a person typed, so one that NVRTC does not know is an error.
+func Exactly(ctx context.Context, req object.Request, driverVersion int) (*object.Code, error) {
+	code, err := Compile(ctx, req, driverVersion)
+	if err != nil || req.Arch == "" {
+		return code, err
+	}
+	_, asked, _ := strings.Cut(req.Arch, "_")
+	if nearest := code.Images[0].Arch; !strings.HasSuffix(nearest, "_"+asked) {
+		return nil, driver.Errorf(driver.ErrNotSupported, "the installed NVRTC does not know %s: check the name, install a newer NVRTC, "+
+			"or compile for %s, which runs on every later GPU", req.Arch, nearest)
 	}
 	return code, nil
 }

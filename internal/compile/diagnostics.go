@@ -78,3 +78,24 @@ func missingHeader(log string) string {
 	name, _, _ := strings.Cut(rest, `"`)
 	return name
 }
+
+// withoutNoise drops the warnings that the user can do nothing about: that libcu++ defines again the limits that a
+// stand-in defined, and that old GPUs are old.
+func withoutNoise(log string) string {
+	if log == "" {
+		return ""
+	}
+	var kept []string
+	for message := range strings.SplitSeq(log, "\n\n") {
+		if strings.HasPrefix(message, "nvrtc: warning: Architectures prior to") {
+			_, message, _ = strings.Cut(message, "\n")
+		}
+		first, _, _ := strings.Cut(message, "\n")
+		where, earlier, _ := strings.Cut(first, "warning #47-D: ")
+		isOurs := strings.Contains(where, "/cuda/std/") && isStandIn(strings.TrimSuffix(earlier[strings.LastIndex(earlier, " ")+1:], ")"))
+		if !isOurs && !strings.HasPrefix(message, "Remark: The warnings can be suppressed") && strings.TrimSpace(message) != "" {
+			kept = append(kept, strings.TrimRight(message, "\n")+"\n")
+		}
+	}
+	return strings.Join(kept, "\n")
+}

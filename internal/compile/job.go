@@ -28,7 +28,9 @@ type job struct {
 
 	// headerDirs hold NVIDIA's headers.
 	headerDirs []string
-	key        diskcache.Key
+	// relativeIncludes says that one of them includes another by a path relative to itself.
+	relativeIncludes bool
+	key              diskcache.Key
 }
 
 // A flight is a compilation that any number of callers wait for.
@@ -57,7 +59,7 @@ func (j job) shared(ctx context.Context) (*result, error) {
 	if j.needsToolkit() {
 		j.headerDirs = locate.Headers(library, release)
 	}
-	j.key = j.unit.Key(append([]string{revision, standInDigest(), library, stampOf(library),
+	j.key = j.unit.Key(append([]string{revision, standInDigest(), library, diskcache.Stamp(library),
 		fmt.Sprint(j.target, j.checkOnly)}, j.headerDirs...)...)
 
 	var cache diskcache.Cache
@@ -90,14 +92,14 @@ func (j job) fly(f *flight, cache diskcache.Cache) {
 	if f.result, ok = loadResult(cache, j.key); ok {
 		return
 	}
-	if f.result, f.err = j.build(); f.err == nil {
+	if f.result, f.err = j.build(); f.err == nil && !f.result.untracked {
 		f.result.store(cache, j.key)
 	}
 }
 
 // needsToolkit says whether the source may include a header that is neither the user's nor ours.
 func (j job) needsToolkit() bool {
-	return j.unit.Open || len(toolkitIncludes(j.unit.External)) > 0
+	return j.unit.Open || slices.ContainsFunc(j.unit.External, func(name string) bool { return !isStandIn(name) })
 }
 
 // toolkitDirs are the directories of NVIDIA's headers that the user named.
@@ -109,21 +111,4 @@ func (j job) toolkitDirs() []string {
 		}
 	}
 	return dirs
-}
-
-// toolkitIncludes replaces each stand-in among names with what it includes.
-func toolkitIncludes(names []string) []string {
-	var rest []string
-	for _, name := range names {
-		text, isStandIn := standIns()[name]
-		if !isStandIn {
-			rest = append(rest, name)
-			continue
-		}
-		includes, _ := source.Scan(text)
-		for _, include := range includes {
-			rest = append(rest, toolkitIncludes([]string{include.Name})...)
-		}
-	}
-	return slices.Compact(rest)
 }

@@ -69,8 +69,7 @@ func (j job) debugJob(c *nvrtc.Compiler, t target) nvrtc.Job {
 
 func (j job) jobWith(c *nvrtc.Compiler, t target, flags []string) nvrtc.Job {
 	u := j.unit
-	// Without the second option, a quoted include would be looked for in the working directory.
-	options := []string{"--gpu-architecture=" + t.name(), "--no-source-include"}
+	options := []string{"--gpu-architecture=" + t.name()}
 	add := func(when bool, option string, synonyms ...string) {
 		if name := source.FlagName(option); when && !hasFlag(flags, append(synonyms, name, name[1:])...) {
 			options = append(options, option)
@@ -79,7 +78,6 @@ func (j job) jobWith(c *nvrtc.Compiler, t target, flags []string) nvrtc.Job {
 	add(c.Version >= 12040, "--modify-stack-limit=false")
 	add(c.Version >= 12090, "--no-cache") // NVRTC's own cache would initialise the driver.
 	add(c.Version >= 12090, fmt.Sprint("--frandom-seed=", binary.BigEndian.Uint32(j.key[:])>>1))
-	add(c.Version >= 12080 && t.arch < 75, "--Wno-deprecated-gpu-targets")
 	add(t.format == object.LTOIR, "--dlink-time-opt")
 	add(u.Relocatable, "--relocatable-device-code=true", "-rdc", "-dc", "--device-c")
 	add(u.FastMath, "--use_fast_math")
@@ -94,7 +92,17 @@ func (j job) jobWith(c *nvrtc.Compiler, t target, flags []string) nvrtc.Job {
 	}
 	headers := maps.Clone(standIns())
 	maps.Copy(headers, u.Headers)
-	return nvrtc.Job{Name: u.Name, Text: u.Text, Headers: headers, Expressions: u.Instantiate, Options: append(options, flags...), Format: t.format}
+	// NVRTC looks for a quoted include in the working directory. The option that stops it also stops NVIDIA's headers
+	// from finding their neighbours, so where they need to, the quotes go instead.
+	text := u.Text
+	add(!j.relativeIncludes, "--no-source-include")
+	if j.relativeIncludes {
+		text = source.WithoutQuotedIncludes(text)
+		for name, header := range headers {
+			headers[name] = source.WithoutQuotedIncludes(header)
+		}
+	}
+	return nvrtc.Job{Name: u.Name, Text: text, Headers: headers, Expressions: u.Instantiate, Options: append(options, flags...), Format: t.format}
 }
 
 func withoutTuning(flags []string) []string {

@@ -1,46 +1,29 @@
 package compile
 
 import (
-	"embed"
-	"io/fs"
+	_ "embed"
 	"maps"
-	"path"
 	"slices"
 	"sync"
 
 	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/driver/cpu/headers"
 )
 
-//go:embed include
-var standInFiles embed.FS
+var (
+	//go:embed include/cuda.h
+	cudaHeader string
+	//go:embed include/cuda_runtime.h
+	runtimeHeader string
+)
 
-// standIns are headers that published kernels include and NVRTC lacks, by name.
+// standIns are the headers that published kernels include and NVRTC lacks, by name. They include only each other.
+// Those of C and C++ are the CPU device's, so that a source means the same on both.
 var standIns = sync.OnceValue(func() map[string]string {
-	headers := map[string]string{}
-	files, _ := fs.Glob(standInFiles, "include/*") // Embedded files cannot fail to be read.
-	for _, file := range files {
-		text, _ := standInFiles.ReadFile(file)
-		headers[path.Base(file)] = string(text)
-	}
-	for target, names := range map[string][]string{
-		"stdint.h": {"cstdint", "inttypes.h", "cinttypes"},
-		"stddef.h": {"cstddef", "sys/types.h"},
-		"stdlib.h": {"cstdlib", "stdio.h", "cstdio", "string.h", "cstring"},
-		"math.h":   {"cmath"},
-		"float.h":  {"cfloat"},
-		"limits.h": {"climits"},
-	} {
-		for _, name := range names {
-			headers[name] = "#include <" + target + ">\n"
-		}
-	}
-	for _, builtIn := range []string{"assert.h", "cassert", "stdbool.h", "time.h", "ctime", "new", "initializer_list", "device_launch_parameters.h", "device_functions.h"} {
-		headers[builtIn] = "\n"
-	}
-	for _, name := range []string{"type_traits", "limits", "utility", "array", "tuple", "complex"} {
-		headers[name] = "#pragma once\n#include <cuda/std/" + name + ">\nnamespace std { using namespace ::cuda::std; }\n"
-	}
-	return headers
+	texts := map[string]string{"cuda.h": cudaHeader, "cuda_runtime.h": runtimeHeader, "device_launch_parameters.h": "\n", "device_functions.h": "\n"}
+	standard, _ := headers.Standard() // They are embedded, and a test compiles each.
+	maps.Copy(texts, standard)
+	return texts
 })
 
 // standInDigest keeps a cached result from outliving a change to the stand-ins.
@@ -52,3 +35,8 @@ var standInDigest = sync.OnceValue(func() string {
 	key := diskcache.NewKey(lists...)
 	return string(key[:])
 })
+
+func isStandIn(name string) bool {
+	_, ok := standIns()[name]
+	return ok
+}

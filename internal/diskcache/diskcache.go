@@ -175,3 +175,12 @@ func NewKey(lists ...[]string) Key {
 	}
 	return sha256.Sum256(encoded)
 }
+
+// Stamp describes a file too large to digest, and changes whenever the file does.
+func Stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "absent"
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), changeTime(info))
+}

@@ -57,6 +57,9 @@ func fold(u *Unit, fsys fs.FS, more []string) error {
 	if err := f.drain(); err != nil {
 		return err
 	}
+	if fsys != nil && len(f.computed) > 0 {
+		more = slices.Concat(more, headersIn(fsys)) // The compiler will have no way to ask for one.
+	}
 	if err := f.followMacros(main, more); err != nil {
 		return err
 	}
@@ -279,6 +282,17 @@ func (f *folder) freeName(found file, suggestion string) string {
 			return name
 		}
 	}
+}
+
+func headersIn(fsys fs.FS) []string {
+	var names []string
+	_ = fs.WalkDir(fsys, ".", func(name string, _ fs.DirEntry, _ error) error { // What cannot be listed is not there.
+		if slices.Contains([]string{".h", ".hpp", ".cuh", ".inc", ".inl"}, path.Ext(name)) {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
 }
 
 // IsToolkitDir says whether dir holds NVIDIA's own headers.

@@ -94,3 +94,13 @@ func fileWords(text string) []string {
 	}
 	return words
 }
+
+// WithoutQuotedIncludes puts every header's name between angle brackets.
+func WithoutQuotedIncludes(text string) string {
+	out := []byte(text)
+	includes, _ := Scan(text)
+	for _, include := range includes {
+		out[include.start], out[include.end-1] = '<', '>'
+	}
+	return string(out)
+}

@@ -1,4 +1,4 @@
-package compile
+package diskcache
 
 import (
 	"io/fs"
