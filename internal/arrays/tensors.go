@@ -27,9 +27,6 @@ func gorgoniaReader(t reflect.Type) reader {
 	}
 	return func(v reflect.Value, _ int) (Array, error) {
 		tensor := v.Interface().(gorgoniaTensor)
-		if m, ok := tensor.(interface{ IsMasked() bool }); ok && m.IsMasked() {
-			return Array{}, notSupported("the %s has a mask; fill the masked elements and remove it", t)
-		}
 		goType, _ := typeOf.call(v).FieldByName("Type").Interface().(reflect.Type)
 		elem, err := dtype.Of(goType)
 		if err != nil {
@@ -47,8 +44,11 @@ func gorgoniaReader(t reflect.Type) reader {
 		if len(steps) == 0 {
 			steps = nil
 		}
-		if slices.Contains(shape, 0) { // Data and Uintptr would panic
+		if slices.Contains(shape, 0) { // Data and Uintptr would panic, and IsMasked say yes
 			return storage{elem: elem, owner: v}.array(shape, nil, 1)
+		}
+		if m, ok := tensor.(interface{ IsMasked() bool }); ok && m.IsMasked() {
+			return Array{}, notSupported("the %s has a mask; fill the masked elements and remove it", t)
 		}
 		if !tensor.IsNativelyAccessible() {
 			layout, err := scaledLayout(elem, shape, steps, elem.Size())

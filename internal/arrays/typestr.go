@@ -48,7 +48,7 @@ func parseTypestr(v reflect.Value) (elem *dtype.Type, size int, err error) {
 		return nil, 0, invalid(`want a string such as "<f4", got %s`, typeName(v))
 	}
 	s := v.String()
-	if len(s) < 3 || !strings.Contains("<>|=", s[:1]) {
+	if len(s) < 3 || !strings.ContainsAny(s[:1], "<>|=") {
 		return nil, 0, invalid(`%q is not a byte order, a kind and a size, as "<f4" is`, s)
 	}
 	if elem = typestrs[s[1:]]; elem != nil {

@@ -57,7 +57,7 @@ func TestNotebookStructs(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, Equivalent(cell, of(t, [2]int32{})))
 
-	padded := of(t, struct{ 𒀸a, 𒀸_ int32 }{})
+	padded := of(t, struct{ 𒀸a, 𒀸_ int32 }{}) //nolint:revive // gophernotes spells the fields a and _ so
 	assert.Equal(t, "struct { a int32; _ int32 }", padded.String())
 	assert.Equal(t, []Run{{ctype.Int, 4, 0, 1}}, padded.Runs())
 }
