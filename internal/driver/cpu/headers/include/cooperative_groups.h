@@ -193,7 +193,7 @@ __GOCUDA_INLINE grid_group this_grid() { return {}; }
 __GOCUDA_INLINE thread_block this_thread_block() { return {}; }
 template <unsigned _MaxBlockSize> __GOCUDA_INLINE thread_block this_thread_block(block_tile_memory<_MaxBlockSize> &) { return {}; }
 __GOCUDA_INLINE thread_block_tile<1> this_thread() { return thread_block_tile<1>(details::tile(thread_block(), 1)); }
-__GOCUDA_INLINE coalesced_group coalesced_threads() { return coalesced_group({details::lanes(__activemask()), 0, 1}); }
+__GOCUDA_INLINE coalesced_group coalesced_threads(int line = __builtin_LINE()) { return coalesced_group({details::lanes(__activemask(line)), 0, 1}); }
 
 template <unsigned _Size, class _Parent> __GOCUDA_INLINE thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
     return thread_block_tile<_Size, _Parent>(details::tile(parent, _Size));

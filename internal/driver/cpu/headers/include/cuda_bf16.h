@@ -35,11 +35,3 @@ inline __nv_bfloat16::__nv_bfloat16(__half other) : __nv_bfloat16(__half2float(o
 typedef __nv_bfloat16 nv_bfloat16;
 typedef __nv_bfloat162 nv_bfloat162;
 #endif
-
-#define CUDART_ZERO_BF16 __ushort_as_bfloat16(0)
-#define CUDART_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
-#define CUDART_MIN_DENORM_BF16 __ushort_as_bfloat16(1)
-#define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3f80)
-#define CUDART_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
-#define CUDART_INF_BF16 __ushort_as_bfloat16(0x7f80)
-#define CUDART_NAN_BF16 __ushort_as_bfloat16(0x7fff)

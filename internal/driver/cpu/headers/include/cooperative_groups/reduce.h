@@ -15,13 +15,13 @@ __GOCUDA_INLINE void reduce_store_async(const _Group &group, _Target *target, _T
     if (group.thread_rank() == 0) *target = total;
 }
 
-template <class _Group, class _Atomic, class _T, class _Op>
-__GOCUDA_INLINE auto reduce_store_async(const _Group &group, _Atomic &&target, _T v, _Op &&op) -> decltype(target.store(v)) {
+template <class _Group, class _Shared, class _T, class _Op>
+__GOCUDA_INLINE auto reduce_store_async(const _Group &group, _Shared &&target, _T v, _Op &&op) -> decltype(target.store(v)) {
     cooperative_groups::reduce_store_async(group, &target, v, op);
 }
 
-template <class _Group, class _Atomic, class _T, class _Op>
-__GOCUDA_INLINE void reduce_update_async(const _Group &group, _Atomic &&target, _T v, _Op &&op) {
+template <class _Group, class _Shared, class _T, class _Op>
+__GOCUDA_INLINE void reduce_update_async(const _Group &group, _Shared &&target, _T v, _Op &&op) {
     auto total = cooperative_groups::reduce(group, v, op);
     if (group.thread_rank() == 0) target.__update([&](auto old) { return op(old, total); });
 }
