@@ -2,6 +2,9 @@
 #pragma once
 #define _COOPERATIVE_GROUPS_H_
 
+// NVIDIA's header brings these along, and kernels rely on that.
+#include <cuda/std/type_traits>
+
 namespace cooperative_groups {
 namespace details {
 enum class scope { warp, block, grid };
