@@ -3,9 +3,7 @@ package compile
 import (
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/locate"
 	"github.com/gocudacore/cuda/internal/nvrtc"
@@ -51,7 +49,9 @@ func (j job) build() (*result, error) {
 	if err := sign(&image, <-debug); err != nil {
 		return nil, fmt.Errorf("compile %s: reading the output of %s: %w", j.unit.Name, c, err)
 	}
-	addAliases(&image, j.unit.Instantiate, out.Symbols)
+	for i, symbol := range out.Symbols {
+		signature.AddAliases(&image, symbol, j.unit.Instantiate[i])
+	}
 	if j.target.arch != 0 && t.arch != j.target.arch {
 		out.Log += fmt.Sprintf("warning: %s does not know %s, so this is PTX for %s, which the driver compiles on loading\n", c, j.target.name(), t.name())
 	}
@@ -97,18 +97,4 @@ func sign(image *object.Image, debug *nvrtc.Output) (err error) {
 		image.Kernels, image.Globals = signature.Merge(image.Kernels, image.Globals, kernels, globals)
 	}
 	return nil
-}
-
-func addAliases(image *object.Image, expressions, symbols []string) {
-	for i, symbol := range symbols {
-		var aliases *[]string
-		if k := slices.IndexFunc(image.Kernels, func(k ctype.Kernel) bool { return k.Symbol == symbol }); k >= 0 {
-			aliases = &image.Kernels[k].Aliases
-		} else if g := slices.IndexFunc(image.Globals, func(g ctype.Global) bool { return g.Symbol == symbol }); g >= 0 {
-			aliases = &image.Globals[g].Aliases
-		}
-		if aliases != nil && !slices.Contains(*aliases, expressions[i]) {
-			*aliases = append(*aliases, expressions[i])
-		}
-	}
 }

@@ -12,3 +12,14 @@ type Library struct {
 
 // Path is the file that the loader chose, with symbolic links resolved.
 func (l *Library) Path() string { return l.path }
+
+// Bind fills table, a C struct of nothing but function pointers, with the named functions in order.
+func (l *Library) Bind(table unsafe.Pointer, names []string) (err error) {
+	slots := unsafe.Slice((*unsafe.Pointer)(table), len(names))
+	for i, name := range names {
+		if slots[i], err = l.Symbol(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -59,11 +59,6 @@ var (
 	}
 )
 
-// Components lists every library but the driver.
-func Components() []*Component {
-	return []*Component{NVRTC, NVJitLink, CuBLAS, CuSOLVER, CuFFT, CuRAND, NCCL, NVTX}
-}
-
 // remedy says how to install c for a driver of that major version, or for any if it is 0.
 func (c *Component) remedy(release int) string {
 	return installAdvice(c.conda, c.pip12, c.pip13, release)

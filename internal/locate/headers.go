@@ -14,7 +14,7 @@ import (
 func Headers(near string, release int) []string {
 	var own []string
 	if resolved, err := filepath.EvalSymlinks(near); err == nil && near != "" {
-		if own = includeDirsBeside(filepath.Dir(resolved)); holding(own, runtimeHeader) != "" {
+		if own = includeDirsBeside(filepath.Dir(resolved)); Holding(own, runtimeHeader) != "" {
 			return own
 		}
 	}
@@ -35,7 +35,7 @@ var runtimeVersion = regexp.MustCompile(`#define\s+CUDART_VERSION\s+(\d+)`)
 
 // HeaderVersion returns the CUDA version of the runtime's headers in dirs, as 12040 for 12.4, or 0 if they are absent.
 func HeaderVersion(dirs []string) int {
-	text, err := os.ReadFile(holding(dirs, runtimeHeader))
+	text, err := os.ReadFile(Holding(dirs, runtimeHeader))
 	if err != nil {
 		return 0
 	}
@@ -101,8 +101,8 @@ func includeDirsBeside(libDir string) []string {
 
 var landmarks = []string{runtimeHeader, "nv/target", "crt/mma.h", "curand_kernel.h"}
 
-// holding returns the path of name in the first of dirs that has it.
-func holding(dirs []string, name string) string {
+// Holding returns the path of name in the first of dirs that has it.
+func Holding(dirs []string, name string) string {
 	for _, dir := range dirs {
 		if path := filepath.Join(dir, name); exists(path) {
 			return path

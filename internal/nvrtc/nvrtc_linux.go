@@ -74,14 +74,10 @@ import (
 
 type functions = C.rtc_table
 
-func (c *Compiler) bind(lib *dynlib.Library) (err error) {
+func (c *Compiler) bind(lib *dynlib.Library) error {
 	c.api = new(functions)
-	names := strings.Fields(C.GoString(C.rtc_names()))
-	slots := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(c.api)), len(names))
-	for i, name := range names {
-		if slots[i], err = lib.Symbol(name); err != nil {
-			return err
-		}
+	if err := lib.Bind(unsafe.Pointer(c.api), strings.Fields(C.GoString(C.rtc_names()))); err != nil {
+		return err
 	}
 	var major, minor, count C.int
 	if err := errors.Join(c.check(C.rtc_version(c.api, &major, &minor)), c.check(C.rtc_arch_count(c.api, &count))); err != nil {
@@ -91,7 +87,7 @@ func (c *Compiler) bind(lib *dynlib.Library) (err error) {
 		return errors.New("it supports no architecture")
 	}
 	archs := make([]C.int, count)
-	err = c.check(C.rtc_archs(c.api, &archs[0]))
+	err := c.check(C.rtc_archs(c.api, &archs[0]))
 	c.Version = int(major*1000 + minor*10)
 	for _, arch := range archs {
 		c.Archs = append(c.Archs, int(arch))

@@ -24,7 +24,7 @@ func Normalize(name, text string) (string, error) {
 	}
 	// Files that were joined keep their marks; DOS editors end a file with Ctrl-Z.
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
-	text = strings.TrimSuffix(text, "\x1a")
+	text = strings.TrimRight(text, "\x1a")
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return "", driver.Errorf(driver.ErrInvalid, "%s has a NUL byte on line %d: it must be CUDA C++ text; compiled code goes to ParseObjectCode",
 			name, 1+strings.Count(text[:at], "\n"))

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"path"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,7 +16,7 @@ func validate(src *object.Source) error {
 		return driver.Errorf(driver.ErrInvalid, "the source's name %q must be UTF-8 without quotes, angle brackets or control characters", src.Name)
 	}
 	for name := range src.Headers {
-		if !isFileName(name) {
+		if base := path.Base(cleanName(name)); !isFileName(name) || base == "." || base == ".." || base == "/" {
 			return driver.Errorf(driver.ErrInvalid, "the header name %q must be the text between an #include's quotes", name)
 		}
 	}
