@@ -1,12 +1,20 @@
 // Package cpu is the CPU device: a back end that runs CUDA C++ on the host, with every access checked.
+//
+// Package hostcc compiles a source with g++ or clang++, after package rewrite has taken CUDA's syntax out of it.
+// Package image loads the result into the arena, which holds all the device's memory, and package worker runs its
+// kernels in another process that maps the arena too. Streams, events and copies stay in this process.
 package cpu
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
+	"github.com/gocudacore/cuda/internal/driver/cpu/hostcc"
 )
 
 // Options configure one CPU device.
@@ -23,10 +31,36 @@ type Options struct {
 	NewFault func(driver.Fault) error
 }
 
-// Open returns a new device that shares nothing with any other.
-func Open(Options) (driver.Context, error) {
-	return nil, driver.Errorf(driver.ErrNotSupported, "the CPU device is not available")
+// Open returns a new device that shares nothing with any other. Its worker starts with its first program.
+func Open(opts Options) (driver.Context, error) {
+	compiler, err := findCompiler()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := arena.New()
+	if err != nil {
+		return nil, fmt.Errorf("open the CPU device: %w", err)
+	}
+	return newDevice(opts, compiler, memory), nil
 }
 
 // Describe says which compiler the CPU device uses, or what it lacks.
-func Describe() string { return "CPU device: not available" }
+func Describe() string {
+	compiler, err := findCompiler()
+	if err != nil {
+		return "unavailable: " + err.Error()
+	}
+	version, err := compiler.Version()
+	if err != nil {
+		return "unavailable: " + err.Error()
+	}
+	return fmt.Sprintf("%s at %s", version, compiler.Path)
+}
+
+func findCompiler() (*hostcc.Compiler, error) {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return nil, driver.Errorf(driver.ErrNotSupported, "the CPU device needs Linux on amd64 or arm64, not %s on %s: use a Linux container, or WSL",
+			runtime.GOOS, runtime.GOARCH)
+	}
+	return hostcc.Find()
+}

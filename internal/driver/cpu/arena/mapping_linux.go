@@ -1,0 +1,102 @@
+package arena
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// newMapping settles for less than size where address space is short.
+func newMapping(size int) (mapping, error) {
+	file, err := MemoryFile("gocuda-memory")
+	if err != nil {
+		return mapping{}, err
+	}
+	const unit = 256 << 20
+	for size = size / unit * unit; ; size = size / 2 / unit * unit {
+		whole := size + size/Granule*2
+		var address uintptr
+		if err = file.Truncate(int64(whole)); err == nil {
+			address, err = mapAnywhere(file, whole)
+		}
+		if err == nil {
+			all := unsafe.Slice((*byte)(unsafe.Add(nil, address)), whole)
+			return mapping{file: file, base: driver.Ptr(address), memory: all[:size], table: all[size:]}, nil
+		}
+		if size <= unit {
+			return mapping{}, multierr.Append(driver.Errorf(driver.ErrOutOfMemory, "cannot map the CPU device's memory: %w", err), file.Close())
+		}
+	}
+}
+
+// mapAnywhere suggests an address far from where a new process has its program and libraries, and which no closed
+// device is likely to have had. The system may choose another.
+func mapAnywhere(file *os.File, size int) (uintptr, error) {
+	hint := uintptr(uint64(0x1000+rand.IntN(0x4000)) << 32)
+	address, _, errno := syscall.Syscall6(syscall.SYS_MMAP, hint, uintptr(size),
+		syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED|syscall.MAP_NORESERVE, file.Fd(), 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	// A core dump would otherwise read every page, and so commit it. Failing to say so does no other harm.
+	const dontDump = 16
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, address, uintptr(size), dontDump)
+	return address, nil
+}
+
+// MemoryFile returns an empty file that has no name and lives in memory.
+func MemoryFile(label string) (*os.File, error) {
+	number, known := map[string]uintptr{"amd64": 319, "arm64": 279}[runtime.GOARCH]
+	if !known {
+		return nil, errors.ErrUnsupported
+	}
+	name, err := syscall.BytePtrFromString(label)
+	if err != nil {
+		return nil, err
+	}
+	const closeOnExec = 1
+	fd, _, errno := syscall.Syscall(number, uintptr(unsafe.Pointer(name)), closeOnExec, 0)
+	if errno != 0 {
+		return nil, fmt.Errorf("memfd_create: %w", errno)
+	}
+	return os.NewFile(fd, label), nil
+}
+
+// discard only saves memory, so a failure is of no consequence.
+func (m mapping) discard(offset, bytes int) {
+	_ = syscall.Madvise(m.memory[offset:][:bytes], syscall.MADV_REMOVE)
+}
+
+func (m mapping) unmap() error {
+	var err error
+	if _, _, errno := syscall.Syscall(syscall.SYS_MUNMAP, uintptr(m.base), uintptr(len(m.memory)+len(m.table)), 0); errno != 0 {
+		err = fmt.Errorf("munmap: %w", errno)
+	}
+	return multierr.Append(err, m.file.Close())
+}
+
+// physicalMemory heeds a container's limit.
+func physicalMemory() int {
+	total := 1 << 30
+	var info syscall.Sysinfo_t
+	if syscall.Sysinfo(&info) == nil {
+		total = int(info.Totalram) * int(info.Unit)
+	}
+	for _, file := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
+		text, _ := os.ReadFile(file) // Absent or "max" means no limit.
+		if limit, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			total = min(total, limit)
+		}
+	}
+	return total
+}

@@ -1,0 +1,150 @@
+package cpu
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
+	"github.com/gocudacore/cuda/internal/driver/cpu/hostcc"
+	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+)
+
+// A device is a driver.Context.
+type device struct {
+	opts     Options
+	compiler *hostcc.Compiler
+	arena    *arena.Arena
+
+	// lost is closed after err is set, by a fault or by Release.
+	lost     chan struct{}
+	loseOnce sync.Once
+	err      error
+
+	// users counts the goroutines that may touch the arena. It grows only under mu, and while the device is not lost.
+	users sync.WaitGroup
+
+	mu sync.Mutex
+	// streams holds those not destroyed, by handle, and busy those with work, destroyed or not.
+	streams map[uintptr]*stream
+	busy    map[*stream]struct{}
+	modules []*module
+
+	workerMu sync.Mutex
+	worker   *worker.Worker
+}
+
+func newDevice(opts Options, compiler *hostcc.Compiler, memory *arena.Arena) *device {
+	return &device{
+		opts: opts, compiler: compiler, arena: memory, lost: make(chan struct{}),
+		streams: map[uintptr]*stream{}, busy: map[*stream]struct{}{},
+	}
+}
+
+func (d *device) Bind(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return f()
+}
+
+func (d *device) Err() error {
+	select {
+	case <-d.lost:
+		return d.err
+	default:
+		return nil
+	}
+}
+
+// lose makes err the device's error, unless it has one, and stops every kernel.
+func (d *device) lose(err error) {
+	d.loseOnce.Do(func() {
+		d.err = err
+		close(d.lost)
+		// The caller may be the worker's own goroutine, and the worker may be starting.
+		go d.stopWorker()
+	})
+}
+
+func (d *device) Release() error {
+	d.mu.Lock()
+	d.lose(driver.Errorf(driver.ErrClosed, "the CPU device is closed"))
+	d.mu.Unlock()
+	d.stopWorker()
+	d.users.Wait()
+	return d.arena.Close()
+}
+
+// use keeps the arena mapped until users.Done.
+func (d *device) use() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.Err(); err != nil {
+		return err
+	}
+	d.users.Add(1)
+	return nil
+}
+
+// startWorker returns the one worker that the device ever has.
+func (d *device) startWorker(program []byte) (*worker.Worker, error) {
+	d.workerMu.Lock()
+	defer d.workerMu.Unlock()
+	if err := d.Err(); err != nil || d.worker != nil {
+		return d.worker, err
+	}
+	var err error
+	d.worker, err = worker.Start(worker.Config{
+		Program: program, Arena: d.arena, AllowRaces: d.opts.AllowSharedRaces, Print: d.print,
+		Exited: func(err error) { d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err)) },
+	})
+	return d.worker, err
+}
+
+func (d *device) stopWorker() {
+	d.workerMu.Lock()
+	w := d.worker
+	d.workerMu.Unlock()
+	if w != nil {
+		w.Kill()
+		w.Wait()
+	}
+}
+
+func (d *device) print(text []byte) {
+	output := d.opts.Output
+	if output == nil {
+		output = os.Stdout
+	}
+	if _, err := output.Write(text); err != nil {
+		d.logger().Warn("cuda: a kernel's printf was lost", "error", err)
+	}
+}
+
+func (d *device) logger() *slog.Logger { return cmp.Or(d.opts.Logger, slog.Default()) }
+
+// afterAllWork calls f once the work so far of every stream is done: at once, if there is none.
+func (d *device) afterAllWork(f func()) {
+	d.mu.Lock()
+	busy := slices.Collect(maps.Keys(d.busy))
+	d.mu.Unlock()
+	if len(busy) == 0 {
+		f()
+		return
+	}
+	var marks []*mark
+	for _, s := range busy {
+		marks = append(marks, s.mark())
+	}
+	go func() {
+		for _, m := range marks {
+			<-m.reached
+		}
+		f()
+	}()
+}

@@ -1,0 +1,142 @@
+package hostcc
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/driver/cpu/image"
+	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
+	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/source"
+)
+
+// imageVersion is in every cache key. Change it when this package, rewrite or image would make another image of
+// the same source.
+const imageVersion = "1"
+
+// Compile returns a *driver.CompileError for a mistake in the source, and ErrNotSupported for what only a GPU runs.
+func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (*image.Image, error) {
+	var cache diskcache.Cache
+	if useCache && !u.Open {
+		cache = diskcache.Default()
+	}
+	b := &build{compiler: c, unit: u, settings: readSettings(u)}
+	// Which of the two dialects it is follows from the identity, and is not worth a process to find out.
+	key := u.Key(slices.Concat([]string{"cpu", imageVersion, sourcesDigest()}, c.identity, linkFlags(),
+		b.compileFlags(dialect{}), b.compileFlags(dialect{clang: true}))...)
+	if data, ok := cache.Get(key); ok {
+		if m, err := image.Unmarshal(data); err == nil {
+			return m, nil
+		}
+	}
+	var err error
+	if b.dialect, err = c.probe(); err != nil {
+		return nil, err
+	}
+	var m *image.Image
+	if err := inTempDir(func(dir string) (err error) {
+		b.dir = dir
+		m, err = b.run(ctx)
+		return err
+	}); errors.Is(err, errRefused) {
+		return nil, b.refusal()
+	} else if err != nil {
+		return nil, err
+	}
+	m.Log, _ = b.messages()
+	data, err := m.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	cache.Put(key, data)
+	return m, nil
+}
+
+// A build is one source's way through the compiler.
+type build struct {
+	settings
+	compiler *Compiler
+	dialect  dialect
+	unit     *source.Unit
+	dir      string
+	log      bytes.Buffer
+}
+
+func (b *build) run(ctx context.Context) (*image.Image, error) {
+	for name, text := range library() {
+		if err := b.write(libraryDir+"/"+name, []byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	for name, text := range b.unit.Headers {
+		if err := b.write(name, []byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	language := b.languageFlags(b.dialect)
+	// The blank line ends a last line that a backslash continues.
+	text := fmt.Sprintf("#line 1 \"%s\"\n%s\n\n%s", strings.ReplaceAll(b.unit.Name, `\`, `\\`), b.unit.Text, rewrite.NameExpressions(b.unit.Instantiate))
+	preprocessed, err := b.step(ctx, "source.cc", []byte(text), "preprocessed.ii", slices.Concat(language, b.preprocessFlags(b.unit)))
+	if err != nil {
+		return nil, err
+	}
+	translated, err := rewrite.Translate(string(preprocessed), rewrite.Options{IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice})
+	if err != nil {
+		return nil, b.refuse("%v", err)
+	}
+	compiled, err := b.step(ctx, "translated.ii", []byte(translated.Text), "compiled.o", slices.Concat(language, b.compileFlags(b.dialect)))
+	if err != nil {
+		return nil, err
+	}
+	object, err := image.ParseObject(compiled)
+	if err != nil {
+		return nil, fmt.Errorf("reading the output of %s: %w", b.compiler.Path, err)
+	}
+	if symbol := object.DynamicallyInitialized(); symbol != "" {
+		return nil, b.refuse("error: the initializer of %s is not a constant, and a device cannot run it", signature.SourceName(symbol))
+	}
+	linked, err := b.step(ctx, "padded.o", object.Padded(), "linked.so", linkFlags())
+	if err != nil {
+		return nil, err
+	}
+	m, err := image.New(object, linked, translated.Variables, b.unit.Instantiate)
+	if unknown := (*image.NameError)(nil); errors.As(err, &unknown) {
+		return nil, b.refuse("error: %v", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the output of %s: %w", b.compiler.Path, err)
+	}
+	return m, b.check(m, translated.Unsupported)
+}
+
+// step runs the compiler from one file to another.
+func (b *build) step(ctx context.Context, from string, input []byte, to string, flags []string) ([]byte, error) {
+	from, to = ownDir+"/"+from, ownDir+"/"+to
+	if err := b.write(from, input); err != nil {
+		return nil, err
+	}
+	if err := b.compiler.run(ctx, b.dir, &b.log, append([]string{from, "-o", to}, flags...)...); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(b.dir, to))
+}
+
+func (b *build) write(name string, data []byte) error {
+	path := filepath.Join(b.dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// refuse reports a mistake as the compiler would.
+func (b *build) refuse(format string, args ...any) error {
+	fmt.Fprintf(&b.log, format+"\n", args...)
+	return errRefused
+}

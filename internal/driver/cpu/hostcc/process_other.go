@@ -1,0 +1,7 @@
+//go:build !linux
+
+package hostcc
+
+import "os/exec"
+
+func killChildrenOnCancel(*exec.Cmd) {}

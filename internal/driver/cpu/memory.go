@@ -1,0 +1,105 @@
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+func (d *device) MemoryInfo() (free, total int, err error) {
+	free, total = d.arena.Usage()
+	return free, total, nil
+}
+
+func (d *device) Trim() error {
+	d.arena.Trim()
+	return nil
+}
+
+func (d *device) AllocHost(kind driver.MemoryKind, bytes int) (driver.Ptr, error) {
+	return d.alloc(kind, bytes)
+}
+
+func (d *device) alloc(kind driver.MemoryKind, bytes int) (driver.Ptr, error) {
+	if err := d.Err(); err != nil {
+		return 0, err
+	}
+	return d.arena.Alloc(kind, bytes)
+}
+
+func (d *device) FreeHost(_ driver.MemoryKind, p driver.Ptr, _ int) error {
+	if !d.arena.Free(p) && d.Err() == nil {
+		return notAllocated(p)
+	}
+	return nil
+}
+
+func notAllocated(p driver.Ptr) error {
+	return driver.Errorf(driver.ErrInvalid, "cannot free %#x, which is not the start of an allocation on this CPU device", p)
+}
+
+func (d *device) Locate(p driver.Ptr) (driver.Location, error) {
+	unknown := driver.Location{Kind: driver.Unknown, Ordinal: -1}
+	a, ok := d.arena.Nearest(p)
+	if !ok || a.Freed || p-a.Base >= driver.Ptr(a.Bytes) {
+		return unknown, nil
+	}
+	if m := d.moduleAt(p); m != nil {
+		if a, ok = m.variableAt(p); !ok {
+			return unknown, nil
+		}
+	}
+	return driver.Location{Kind: a.Kind, Base: a.Base, Bytes: a.Bytes, Ordinal: -1, Reachable: true}, nil
+}
+
+// checkRange makes sure that the bytes from p+lo to p+hi lie in one allocation, since this process will touch them.
+func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
+	start := p + driver.Ptr(lo)
+	at, err := d.Locate(start)
+	if err == nil && (at.Kind == driver.Unknown || hi-lo > at.Bytes-int(start-at.Base)) {
+		if err = d.Err(); err == nil {
+			err = driver.Errorf(driver.ErrInvalid, "the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start)
+		}
+	}
+	return err
+}
+
+func (s *stream) Alloc(bytes int) (driver.Ptr, error) {
+	p, err := s.device.alloc(driver.Device, bytes)
+	// A GPU's pool would hand on what this stream is yet to free.
+	if errors.Is(err, driver.ErrOutOfMemory) && s.pendingFrees.Load() > 0 {
+		if _, total := s.device.arena.Usage(); bytes <= total && s.Sync(context.Background()) == nil {
+			return s.device.alloc(driver.Device, bytes)
+		}
+	}
+	return p, err
+}
+
+func (s *stream) Free(p driver.Ptr, _ int) error {
+	if s.device.Err() != nil {
+		return nil
+	}
+	if a, ok := s.device.arena.Nearest(p); !ok || a.Base != p || a.Freed {
+		return notAllocated(p)
+	}
+	s.pendingFrees.Add(1)
+	s.enqueueNow(release{p: p, pending: &s.pendingFrees})
+	return nil
+}
+
+// A release frees device memory.
+type release struct {
+	p       driver.Ptr
+	pending *atomic.Int64
+}
+
+func (r release) run(d *device) error {
+	defer r.pending.Add(-1)
+	if !d.arena.Free(r.p) {
+		return fmt.Errorf("the memory at %#x was freed twice", r.p)
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package cpu
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// An operation is one step of a stream's work. It holds all that it needs, and never changes once enqueued.
+type operation interface {
+	// run returns when the step is complete, or the device is lost. An error loses the device.
+	run(d *device) error
+}
+
+// A notification is an operation that runs even on a lost device, since something waits for it.
+type notification interface {
+	operation
+	notifies()
+}
+
+// A stream runs its operations in turn, on a goroutine that exists only while there are some.
+type stream struct {
+	device *device
+	handle uintptr
+	// pendingFrees counts the frees in the queue.
+	pendingFrees atomic.Int64
+
+	mu      sync.Mutex
+	queue   []operation
+	running bool
+}
+
+var lastHandle atomic.Uintptr
+
+// newHandle is unique in the process, and looks like the address that a GPU's would be.
+func newHandle() uintptr { return 0x10000 + lastHandle.Add(16) }
+
+// NewStream ignores the priority, since no stream ever waits for another's turn.
+func (d *device) NewStream(int) (driver.Stream, error) {
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	s := &stream{device: d, handle: newHandle()}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.streams[s.handle] = s
+	return s, nil
+}
+
+func (d *device) BorrowStream(handle uintptr) (driver.Stream, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.streams[handle]
+	if s == nil {
+		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not the handle of an open stream of this CPU device", handle)
+	}
+	return borrowedStream{s}, nil
+}
+
+type borrowedStream struct{ *stream }
+
+func (borrowedStream) Destroy() error { return nil }
+
+func (s *stream) Handle() uintptr { return s.handle }
+
+func (s *stream) Capturing() (bool, error) { return false, nil }
+
+func (s *stream) Destroy() error {
+	s.device.mu.Lock()
+	defer s.device.mu.Unlock()
+	delete(s.device.streams, s.handle)
+	return nil
+}
+
+func (s *stream) Sync(ctx context.Context) error { return s.mark().wait(ctx) }
+
+func (s *stream) After(f func()) error {
+	if err := s.device.Err(); err != nil {
+		return err
+	}
+	s.enqueueNow(callback(f))
+	return nil
+}
+
+// A callback starts a function, and does not wait for it.
+type callback func()
+
+func (f callback) run(*device) error {
+	go f()
+	return nil
+}
+
+func (callback) notifies() {}
+
+// enqueue does not wait.
+func (s *stream) enqueue(op operation) error {
+	if err := s.device.Err(); err != nil {
+		return err
+	}
+	if s.claim(op) {
+		go s.drain(op)
+	}
+	return nil
+}
+
+// enqueueNow saves an idle stream a goroutine, for an operation that is brief or that the caller will wait for.
+func (s *stream) enqueueNow(op operation) {
+	if !s.claim(op) {
+		return
+	}
+	s.execute(op)
+	if next := s.next(); next != nil {
+		go s.drain(next)
+	}
+}
+
+// claim reports whether the stream was idle, and the caller must now run it, starting with op.
+func (s *stream) claim(op operation) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running {
+		s.queue = append(s.queue, op)
+		return false
+	}
+	d := s.device
+	if d.use() != nil {
+		s.execute(op)
+		return false
+	}
+	s.running = true
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.busy[s] = struct{}{}
+	return true
+}
+
+// next returns nil, and leaves the stream idle, if the queue is empty.
+func (s *stream) next() operation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.queue) > 0 {
+		op := s.queue[0]
+		s.queue[0], s.queue = nil, s.queue[1:]
+		return op
+	}
+	s.running = false
+	d := s.device
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.busy, s)
+	d.users.Done()
+	return nil
+}
+
+func (s *stream) drain(op operation) {
+	for ; op != nil; op = s.next() {
+		s.execute(op)
+	}
+}
+
+func (s *stream) execute(op operation) {
+	if _, always := op.(notification); !always && s.device.Err() != nil {
+		return
+	}
+	if err := op.run(s.device); err != nil {
+		s.device.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err))
+	}
+}

@@ -1,0 +1,202 @@
+// Package worker runs kernels in a process of their own, so that nothing they do can hurt this one.
+// The process is a small C++ program, whose source is here, and it exits when its socket closes.
+package worker
+
+import (
+	"bufio"
+	"bytes"
+	"embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
+)
+
+// Source holds the program, under "src". Its one translation unit is worker.cc.
+//
+//go:embed src
+var Source embed.FS
+
+// Config is how to start a worker. Its functions are called one at a time, in the order of what they report.
+type Config struct {
+	// Program is Source, compiled.
+	Program    []byte
+	Arena      *arena.Arena
+	AllowRaces bool
+	// Print receives what kernels print.
+	Print func(text []byte)
+	// Exited is called once the process has ended, before any call that was waiting for it returns.
+	Exited func(err error)
+}
+
+// A Worker is a running process. It is safe for concurrent use.
+type Worker struct {
+	config Config
+	cmd    *exec.Cmd
+	socket *os.File
+	stderr bytes.Buffer
+	// exited is closed after err is set.
+	exited chan struct{}
+	err    error
+
+	mu     sync.Mutex
+	calls  map[uint64]*call
+	lastID uint64
+}
+
+type call struct {
+	reply  chan []byte
+	report func(Report)
+}
+
+// Start returns once the worker has mapped the arena.
+func Start(config Config) (*Worker, error) {
+	const attempts, addressTaken = 20, 3
+	for attempt := 1; ; attempt++ {
+		w := &Worker{config: config, exited: make(chan struct{}), calls: map[uint64]*call{}}
+		if err := w.spawn(); err != nil {
+			return nil, err
+		}
+		r := bufio.NewReader(w.socket)
+		if _, _, err := readMessage(r); err == nil {
+			go w.listen(r)
+			return w, nil
+		}
+		// Each process has its libraries somewhere else.
+		if err := w.reap(); w.cmd.ProcessState.ExitCode() != addressTaken || attempt == attempts {
+			return nil, err
+		}
+	}
+}
+
+func (w *Worker) listen(r io.Reader) {
+	for {
+		h, payload, err := readMessage(r)
+		if err != nil {
+			break
+		}
+		w.mu.Lock()
+		c := w.calls[h.ID]
+		if h.Kind == kindDone {
+			delete(w.calls, h.ID)
+		}
+		w.mu.Unlock()
+		switch {
+		case c == nil:
+		case h.Kind == kindDone:
+			c.reply <- payload
+		case h.Kind == kindPrint:
+			w.config.Print(payload)
+		case c.report != nil:
+			c.report(parseReport(h.Kind, payload))
+		}
+	}
+	w.err = w.reap()
+	w.config.Exited(w.err)
+	close(w.exited)
+}
+
+// reap ends the process, and says how it ended.
+func (w *Worker) reap() error {
+	w.Kill()
+	status := w.cmd.Wait()
+	_ = w.socket.Close() // Nothing is left to flush.
+	if status == nil {
+		status = errors.New("exit status 0")
+	}
+	return fmt.Errorf("the CPU device's worker process ended: %w%s", status, strings.TrimRight(": "+w.stderr.String(), ": \n"))
+}
+
+// Kill ends the process without waiting.
+func (w *Worker) Kill() {
+	_ = w.cmd.Process.Kill() // It fails only if the process has already ended.
+}
+
+// Wait returns once the process has ended.
+func (w *Worker) Wait() { <-w.exited }
+
+// begin sends a request. If the worker is gone, no reply comes and exited is closed.
+func (w *Worker) begin(kind messageKind, payload []byte, report func(Report)) (uint64, *call) {
+	c := &call{reply: make(chan []byte, 1), report: report}
+	w.mu.Lock()
+	w.lastID++
+	id := w.lastID
+	w.calls[id] = c
+	w.mu.Unlock()
+	w.send(kind, id, payload)
+	return id, c
+}
+
+// send relies on an os.File keeping each Write whole.
+func (w *Worker) send(kind messageKind, id uint64, payload []byte) {
+	if _, err := w.socket.Write(message(kind, id, payload)); err != nil {
+		w.Kill()
+	}
+}
+
+func (w *Worker) request(kind messageKind, payload []byte) ([]byte, error) {
+	_, c := w.begin(kind, payload, nil)
+	select {
+	case reply := <-c.reply:
+		return reply, nil
+	case <-w.exited:
+		return nil, w.err
+	}
+}
+
+// Resolve is an image.Resolver.
+func (w *Worker) Resolve(names []string) ([]uint64, error) {
+	reply, err := w.request(kindResolve, []byte(strings.Join(names, "\x00")+"\x00"))
+	if err != nil {
+		return nil, err
+	}
+	values := make([]uint64, len(names))
+	_, err = binary.Decode(reply, binary.LittleEndian, values)
+	return values, err
+}
+
+// Protect changes what the worker may do with pages of the arena.
+func (w *Worker) Protect(ranges ...Protection) error {
+	payload, err := binary.Append(nil, binary.LittleEndian, ranges)
+	if err != nil {
+		return err
+	}
+	reply, err := w.request(kindProtect, payload)
+	if len(reply) > 0 {
+		return fmt.Errorf("mprotect in the worker: %s", reply)
+	}
+	return err
+}
+
+// ErrTimeout is Run's result for a kernel that ran too long. The kernel is still running.
+var ErrTimeout = errors.New("timeout")
+
+// Run waits for a kernel, and passes what the worker says about it to report. Once the timeout has passed, unless it
+// is 0, report is given samples of where the kernel is, so that it can kill the worker when it has a good one.
+func (w *Worker) Run(l *Launch, timeout time.Duration, report func(Report)) error {
+	const sampleInterval, maxSamples = 2 * time.Millisecond, 500
+	id, c := w.begin(kindLaunch, l.encode(), report)
+	var late <-chan time.Time
+	if timeout > 0 {
+		late = time.After(timeout)
+	}
+	for range maxSamples {
+		select {
+		case <-c.reply:
+			return nil
+		case <-w.exited:
+			return w.err
+		case <-late:
+			w.send(kindInterrupt, id, nil)
+			late = time.After(sampleInterval)
+		}
+	}
+	return ErrTimeout
+}
