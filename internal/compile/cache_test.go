@@ -143,6 +143,18 @@ func TestNoCacheAndSideEffects(t *testing.T) {
 	assert.Empty(t, entries)
 }
 
+func TestPrecompiledHeader(t *testing.T) {
+	if needNVRTC(t).Version < 12080 {
+		t.Skip("needs NVRTC 12.8")
+	}
+	file := filepath.Join(t.TempDir(), "math.pch")
+	for _, step := range [][2]string{{"--create-pch=", "creating precompiled"}, {"--use-pch=", "using precompiled"}} {
+		code, err := Compile(t.Context(), object.Request{Source: object.Source{Text: "#include <math.h>\n" + saxpy, Flags: []string{step[0] + file}}}, 0)
+		require.NoError(t, err)
+		assert.Contains(t, code.Log, step[1])
+	}
+}
+
 func TestWheelInVirtualEnv(t *testing.T) {
 	eachToolkit(t, func(t *testing.T, c *nvrtc.Compiler) {
 		prefix := t.TempDir()
@@ -173,9 +185,13 @@ func BenchmarkWarmCacheInNewProcess(b *testing.B) {
 
 func child(t testing.TB, text string) string {
 	self, err := os.Executable()
-	assert.NoError(t, err)
-	output, err := exec.Command(self, "compile", text).CombinedOutput()
-	assert.NoError(t, err, "%s", output)
+	var output []byte
+	if err == nil {
+		output, err = exec.Command(self, "compile", text).CombinedOutput()
+	}
+	if err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
 	return string(output)
 }
 

@@ -184,7 +184,9 @@ func TestOptions(t *testing.T) {
 func TestStandInHeaders(t *testing.T) {
 	var includes string
 	for name := range standIns() {
-		includes += "#include <" + name + ">\n"
+		if isStandIn(name) {
+			includes += "#include <" + name + ">\n"
+		}
 	}
 	const uses = `
 struct Pair { char c; int64_t i; };
@@ -213,7 +215,7 @@ func TestNVIDIAHeaders(t *testing.T) {
 #include <cuda_fp16.h>
 #include <cooperative_groups.h>
 #include <cooperative_groups/scan.h>
-#include <cub/warp/warp_reduce.cuh>
+#include <cub/cub.cuh>
 __global__ void k(__half *h) {
 	__shared__ cub::WarpReduce<float>::TempStorage storage;
 	float sum = cub::WarpReduce<float>(storage).Sum(__half2float(h[cooperative_groups::this_thread_block().thread_rank()]));

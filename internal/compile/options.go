@@ -77,7 +77,8 @@ func (j job) jobWith(c *nvrtc.Compiler, t target, flags []string) nvrtc.Job {
 	}
 	add(c.Version >= 12040, "--modify-stack-limit=false")
 	add(c.Version >= 12090, "--no-cache") // NVRTC's own cache would initialise the driver.
-	add(c.Version >= 12090, fmt.Sprint("--frandom-seed=", binary.BigEndian.Uint32(j.key[:])>>1))
+	// Both compiles must give private names alike. A precompiled header, though, needs the same options each time.
+	add(c.Version >= 12090 && !hasSideEffects(j.unit.Flags), fmt.Sprint("--frandom-seed=", binary.BigEndian.Uint32(j.key[:])>>1))
 	add(t.format == object.LTOIR, "--dlink-time-opt")
 	add(u.Relocatable, "--relocatable-device-code=true", "-rdc", "-dc", "--device-c")
 	add(u.FastMath, "--use_fast_math")

@@ -15,12 +15,19 @@ var (
 	cudaHeader string
 	//go:embed include/cuda_runtime.h
 	runtimeHeader string
+	//go:embed include/cub.cuh
+	cubHeader string
 )
 
-// standIns are the headers that published kernels include and NVRTC lacks, by name. They include only each other.
+// allOfCUB has a stand-in that includes part of what NVIDIA's own does.
+const allOfCUB = "cub/cub.cuh"
+
+// standIns are the headers that published kernels include and NVRTC lacks, by name.
 // Those of C and C++ are the CPU device's, so that a source means the same on both.
 var standIns = sync.OnceValue(func() map[string]string {
-	texts := map[string]string{"cuda.h": cudaHeader, "cuda_runtime.h": runtimeHeader, "device_launch_parameters.h": "\n", "device_functions.h": "\n"}
+	texts := map[string]string{
+		"cuda.h": cudaHeader, "cuda_runtime.h": runtimeHeader, allOfCUB: cubHeader, "device_launch_parameters.h": "\n", "device_functions.h": "\n",
+	}
 	standard, _ := headers.Standard() // They are embedded, and a test compiles each.
 	maps.Copy(texts, standard)
 	return texts
@@ -36,7 +43,8 @@ var standInDigest = sync.OnceValue(func() string {
 	return string(key[:])
 })
 
+// isStandIn says whether including name reads nothing of the installation.
 func isStandIn(name string) bool {
 	_, ok := standIns()[name]
-	return ok
+	return ok && name != allOfCUB
 }

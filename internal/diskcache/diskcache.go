@@ -28,13 +28,14 @@ type Cache struct {
 // GOCUDA_CACHE_MB bounds its size. It touches no file.
 func Default() Cache {
 	root := os.Getenv("GOCUDA_CACHE")
-	if root == "" {
+	switch root {
+	case "":
 		user, err := os.UserCacheDir()
 		if err != nil {
 			return Cache{}
 		}
 		root = filepath.Join(user, "gocuda")
-	} else if root == "off" {
+	case "off":
 		return Cache{}
 	}
 	maxBytes := int64(defaultMaxBytes)
