@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,17 +31,13 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 	opinion := inBackground(func() (struct{}, error) { return struct{}{}, compile.Check(ctx, req.Source) })
 
 	compiled, err := d.compiler.Compile(ctx, unit, !req.NoCache)
+	// Waiting even after a failure means that a caller who then exits leaves no compiler running.
+	program, workerErr := workerProgram(ctx)
+	_, refusal := opinion(ctx)
 	if errors.Is(err, driver.ErrNotSupported) {
 		return nil, err
 	}
-	if _, refusal := opinion(ctx); refusal != nil {
-		return nil, refusal
-	}
-	if err != nil {
-		return nil, err
-	}
-	program, err := workerProgram(ctx)
-	if err != nil {
+	if err := cmp.Or(refusal, err, workerErr); err != nil {
 		return nil, err
 	}
 	w, err := d.startWorker(program)
@@ -69,18 +66,18 @@ func formatName(format object.Format) string {
 	return string(format)
 }
 
-// inBackground starts f, and returns a function that waits once for its result.
+// inBackground starts f, and returns a function that waits for its result.
 func inBackground[T any](f func() (T, error)) func(context.Context) (T, error) {
 	var value T
-	done := make(chan error, 1)
+	var err error
+	done := make(chan struct{})
 	go func() {
-		var err error
+		defer close(done)
 		value, err = f()
-		done <- err
 	}()
 	return func(ctx context.Context) (none T, _ error) {
 		select {
-		case err := <-done:
+		case <-done:
 			return value, err
 		case <-ctx.Done():
 			return none, ctx.Err()

@@ -19,7 +19,7 @@ import (
 
 // imageVersion is in every cache key. Change it when this package, rewrite or image would make another image of
 // the same source.
-const imageVersion = "1"
+const imageVersion = "2"
 
 // Compile returns a *driver.CompileError for a mistake in the source, and ErrNotSupported for what only a GPU runs.
 func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (*image.Image, error) {
@@ -80,18 +80,22 @@ func (b *build) run(ctx context.Context) (*image.Image, error) {
 			return nil, err
 		}
 	}
-	language := b.languageFlags(b.dialect)
 	// The blank line ends a last line that a backslash continues.
 	text := fmt.Sprintf("#line 1 \"%s\"\n%s\n\n%s", strings.ReplaceAll(b.unit.Name, `\`, `\\`), b.unit.Text, rewrite.NameExpressions(b.unit.Instantiate))
-	preprocessed, err := b.step(ctx, "source.cc", []byte(text), "preprocessed.ii", slices.Concat(language, b.preprocessFlags(b.unit)))
+	preprocessed, err := b.step(ctx, "source.cc", []byte(text), "preprocessed.ii", slices.Concat(b.languageFlags(b.dialect), b.preprocessFlags(b.unit)))
 	if err != nil {
 		return nil, err
 	}
-	translated, err := rewrite.Translate(string(preprocessed), rewrite.Options{IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice})
-	if err != nil {
-		return nil, b.refuse("%v", err)
+	translated, compiled, err := b.translate(ctx, string(preprocessed), nil)
+	if missing := b.missingReturns(); err == nil && len(missing) > 0 {
+		warnings := b.log.Len()
+		if mended, recompiled, err := b.translate(ctx, string(preprocessed), missing); err == nil {
+			translated, compiled = mended, recompiled
+		} else if !errors.Is(err, errRefused) {
+			return nil, err
+		}
+		b.log.Truncate(warnings)
 	}
-	compiled, err := b.step(ctx, "translated.ii", []byte(translated.Text), "compiled.o", slices.Concat(language, b.compileFlags(b.dialect)))
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +117,27 @@ func (b *build) run(ctx context.Context) (*image.Image, error) {
 		return nil, fmt.Errorf("reading the output of %s: %w", b.compiler.Path, err)
 	}
 	return m, b.check(m, translated.Unsupported)
+}
+
+// translate takes preprocessed source to an object.
+func (b *build) translate(ctx context.Context, preprocessed string, missingReturns []rewrite.Position) (*rewrite.Result, []byte, error) {
+	translated, err := rewrite.Translate(preprocessed, rewrite.Options{IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice, MissingReturns: missingReturns})
+	if err != nil {
+		return nil, nil, b.refuse("%v", err)
+	}
+	compiled, err := b.step(ctx, "translated.ii", []byte(translated.Text), "compiled.o", slices.Concat(b.languageFlags(b.dialect), b.compileFlags(b.dialect)))
+	return translated, compiled, err
+}
+
+// missingReturns finds the functions at whose end g++ would leave a trap. clang++ has an option for that.
+func (b *build) missingReturns() (ends []rewrite.Position) {
+	_, diagnostics := b.messages()
+	for _, d := range diagnostics {
+		if !b.dialect.clang && strings.HasSuffix(d.Message, "[-Wreturn-type]") {
+			ends = append(ends, rewrite.Position{File: d.File, Line: d.Line}, rewrite.Position{File: "./" + d.File, Line: d.Line})
+		}
+	}
+	return ends
 }
 
 // step runs the compiler from one file to another.

@@ -120,7 +120,7 @@ func (s settings) compileFlags(d dialect) []string {
 
 // linkFlags leave the sanitizers' runtimes out, since the worker has the hooks.
 func linkFlags() []string {
-	return []string{"-shared", "-nostdlib", fmt.Sprint("-Wl,-Bsymbolic,-z,max-page-size=", os.Getpagesize()), "-lgcc"}
+	return []string{"-shared", "-nostdlib", fmt.Sprint("-Wl,-Bsymbolic,--defsym=__dso_handle=0,-z,max-page-size=", os.Getpagesize()), "-lgcc"}
 }
 
 // fiberFlags turn off what cannot follow a switch of stacks, and keep the chain of frames that a report walks.

@@ -130,7 +130,11 @@ func (o *Object) DynamicallyInitialized() string {
 		if !strings.HasPrefix(s.Name, "_GLOBAL__sub_I_") {
 			continue
 		}
-		for _, v := range o.reach(s.Name).variables {
+		r := o.reach(s.Name)
+		if slices.Contains(r.undefined, "__cxa_atexit") {
+			continue // It may only be noting an empty destructor.
+		}
+		for _, v := range r.variables {
 			if !strings.HasPrefix(v.Name, "_ZGV") {
 				return v.Name
 			}

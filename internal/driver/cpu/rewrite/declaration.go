@@ -1,6 +1,9 @@
 package rewrite
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A declaration is the tokens [start, end) of a namespace, up to a semicolon or the end of a body.
 type declaration struct {
@@ -13,6 +16,7 @@ type declaration struct {
 func (t *translator) namespace(from, to int) error {
 	for from < to {
 		d := t.declarationAt(from, to)
+		t.yieldWarpSize(d)
 		var err error
 		switch {
 		case t.opensNamespace(d):
@@ -20,7 +24,7 @@ func (t *translator) namespace(from, to int) error {
 		case t.isKernel(d):
 			err = t.kernel(d)
 		case d.params >= 0:
-			err = t.checkFunction(d)
+			err = t.function(d)
 		case t.find(d.start, d.end, "__device__", "__constant__", "__managed__") >= 0:
 			d.end = t.variable(d.start, to)
 		}
@@ -178,17 +182,41 @@ func (t *translator) withoutDefaults(open int) string {
 	return text + t.spell(from, end)
 }
 
-// checkFunction refuses host code, as NVRTC does. It leaves alone what would take a parser to judge.
-func (t *translator) checkFunction(d declaration) error {
+// function refuses host code, as NVRTC does. It leaves alone what would take a parser to judge, such as members.
+func (t *translator) function(d declaration) error {
 	name, ok := t.nameOf(d)
-	if !ok || d.body < 0 || t.inLibrary(name.base) || t.is(name.base-1, "::", "~") || t.find(d.start, d.end, "__device__", "constexpr", "template") >= 0 {
+	if !ok || t.inLibrary(name.base) {
 		return nil
 	}
-	if t.DefaultDevice && t.find(d.start, d.end, "__host__") < 0 {
+	base := t.tokens[name.base].text
+	if t.find(d.start, d.end, "__device__") >= 0 || t.DefaultDevice && t.find(d.start, d.end, "__host__") < 0 {
+		t.deviceFunctions[base] = true
+	}
+	if d.body < 0 {
 		return nil
 	}
-	return t.errorAt(name.base, t.tokens[name.base].text+" is a host function, and host functions are not allowed: "+
-		"mark it __device__, or put the host code under #ifndef __CUDACC_RTC__")
+	if !t.deviceFunctions[base] && !t.is(name.base-1, "::", "~") {
+		return t.errorAt(name.base, base+" is a host function, and host functions are not allowed: "+
+			"mark it __device__, or put the host code under #ifndef __CUDACC_RTC__")
+	}
+	returnsVoid := t.find(d.start, name.base, "void") >= 0 && !t.is(name.start-1, "*")
+	if slices.Contains(t.MissingReturns, t.tokens[d.end-1].Position) && !returnsVoid {
+		t.replaced[d.end-1] = "return {}; }"
+	}
+	return nil
+}
+
+// yieldWarpSize renames the library's warpSize, for a source that declares its own, as NVRTC allows.
+func (t *translator) yieldWarpSize(d declaration) {
+	at := t.find(d.start, d.end, "warpSize")
+	if at < 0 || t.inLibrary(at) || !t.isKind(at-1, word) {
+		return
+	}
+	for i := range t.tokens {
+		if t.is(i, "warpSize") && (i < at || t.inLibrary(i)) {
+			t.replaced[i] = "__gocuda_warp_size"
+		}
+	}
 }
 
 // variable translates a device variable's declaration, and returns its end.

@@ -25,6 +25,9 @@ type Options struct {
 	IsLibrary func(file string) bool
 	// DefaultDevice makes a function with no qualifier a device function, instead of an error.
 	DefaultDevice bool
+	// MissingReturns are the last lines of functions that can end without their result. A GPU then returns
+	// nonsense, but a host compiler takes it that this never happens.
+	MissingReturns []Position
 }
 
 // A Result is the translated source.
@@ -62,8 +65,9 @@ type translator struct {
 	result Result
 	// replaced and appended are the edits, by token.
 	replaced, appended map[int]string
-	kernelTemplates    map[string]bool
-	entries            int
+	// kernelTemplates and deviceFunctions hold the unqualified names declared so far.
+	kernelTemplates, deviceFunctions map[string]bool
+	entries                          int
 }
 
 // Translate rewrites a preprocessor's output. Its error is an *Error.
@@ -74,7 +78,8 @@ func Translate(preprocessed string, opts Options) (*Result, error) {
 	}
 	t := &translator{
 		lexer: l, Options: opts, result: Result{Variables: map[string]bool{}},
-		replaced: map[int]string{}, appended: map[int]string{}, kernelTemplates: map[string]bool{},
+		replaced: map[int]string{}, appended: map[int]string{},
+		kernelTemplates: map[string]bool{}, deviceFunctions: map[string]bool{},
 	}
 	if err := t.namespace(0, len(l.tokens)); err != nil {
 		return nil, err
@@ -121,7 +126,10 @@ func (t *translator) everywhere() error {
 		case "<<<":
 			t.launch(i)
 		case "__global__":
-			return t.errorAt(i, "a __global__ function must be declared in a namespace, not in a class or a function")
+			if start, end := t.statementAround(i); t.find(start, end, "friend") < 0 || t.find(start, end, "{") >= 0 {
+				return t.errorAt(i, "a __global__ function must be defined in a namespace, not in a class or a function")
+			}
+			t.replaced[i] = ""
 		case "__launch_bounds__":
 			if t.is(i+1, "(") {
 				t.erase(i, t.next(i+1))

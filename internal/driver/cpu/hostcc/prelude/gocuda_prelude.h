@@ -30,10 +30,12 @@
 // Another thread's write across a barrier would break the promise that these make to the compiler.
 #define __restrict__
 #define __restrict
+#define typeof __typeof__
 #define __builtin_assume(condition) ((void)0)
 #define __assume(condition) ((void)0)
 
-#define __GOCUDA_ALWAYS static inline __attribute__((always_inline))
+// Templates, so that a source may define its own in their place, as NVRTC allows.
+#define __GOCUDA_ALWAYS template <int = 0> static inline __attribute__((always_inline))
 
 typedef __SIZE_TYPE__ size_t;
 typedef long clock_t;
@@ -68,8 +70,9 @@ void __gocuda_grid_sync();
 #define assert(...) (static_cast<bool>(__VA_ARGS__) ? (void)0 : __gocuda_assert(#__VA_ARGS__))
 #endif
 
-[[noreturn]] __GOCUDA_ALWAYS void __trap() { __gocuda_trap(); }
+__GOCUDA_ALWAYS __attribute__((noreturn)) void __trap() { __gocuda_trap(); }
 __GOCUDA_ALWAYS void __brkpt() { __gocuda_trap(); }
+__GOCUDA_ALWAYS void __prof_trigger(int) {}
 __GOCUDA_ALWAYS long long clock64() { return clock(); }
 __GOCUDA_ALWAYS void __nanosleep(unsigned nanoseconds) { __gocuda_sleep(nanoseconds); }
 

@@ -87,7 +87,13 @@ EXPORT void __tsan_func_exit() {}
 EXPORT void __tsan_init() {}
 EXPORT void __tsan_atomic_signal_fence(int) {}
 
+// A thread whose atomics and fences change nothing is probably waiting for another.
+INLINE void yield_if_spinning(Thread &self) {
+    if (UNLIKELY(++self.idle_atomics > 16)) self.idle_atomics = 0, yield();
+}
+
 EXPORT void __gocuda_fence() {
+    yield_if_spinning(*block.current);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     block.current->released = tick();
 }
@@ -101,8 +107,7 @@ EXPORT void __tsan_atomic_thread_fence(int) { __gocuda_fence(); }
 static __attribute__((noinline)) void before_atomic(const volatile void *p, size_t size, Mode mode, int order, uintptr_t pc) {
     if (uintptr_t(p) & (size - 1)) report_misaligned(p, size, "an atomic operation", pc);
     Thread &self = *block.current;
-    // A thread whose atomics change nothing is probably waiting for another.
-    if (UNLIKELY(++self.idle_atomics > 16)) self.idle_atomics = 0, yield();
+    yield_if_spinning(self);
     if (order >= __ATOMIC_RELEASE) self.released = tick();
     self.acquired = block.clock;
     check(p, size, mode == ATOMIC && order == __ATOMIC_RELAXED ? ACCUMULATE : mode, pc);
@@ -164,9 +169,11 @@ EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch *mismatch, char *
     constexpr uint8_t LOAD = 0, STORE = 1, MEMBER_ACCESS = 3;
     if (mismatch->use != LOAD && mismatch->use != STORE && mismatch->use != MEMBER_ACCESS) return;
     size_t alignment = size_t(1) << mismatch->log_alignment;
-    if (uintptr_t(p) % alignment) report_misaligned(p, alignment, mismatch->type->name, CALLER);
-    // Memory of any other kind has its own check, which says more.
-    if (within(p, 1, block.stacks, MAX_THREADS * STACK_BYTES))
+    bool misaligned = uintptr_t(p) % alignment, local = within(p, 1, block.stacks, MAX_THREADS * STACK_BYTES);
+    // A GPU keeps small local arrays in registers, which have no alignment.
+    if (misaligned && !local) report_misaligned(p, alignment, mismatch->type->name, CALLER);
+    // Memory of any other kind has its own check of bounds, which says more.
+    if (!misaligned && local)
         Mistake(CALLER, FRAME).say("out-of-bounds access to a %s outside its local array", mismatch->type->name).fault();
 }
 

@@ -27,6 +27,9 @@ EXPORT void __gocuda_trap() { Mistake(CALLER, FRAME).say("the kernel called __tr
 
 EXPORT void __gocuda___cxa_pure_virtual() { Mistake(CALLER, FRAME).say("call of a pure virtual function").fault(); }
 
+// Destructors of __shared__ variables never run.
+EXPORT int __gocuda___cxa_thread_atexit(void *, void *, void *) { return 0; }
+
 static int64_t nanoseconds() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

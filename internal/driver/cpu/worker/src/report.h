@@ -85,7 +85,7 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
             mistake.at(info->si_addr).say("write to read-only memory, or jump into data, {memory}").fault();
         mistake.at(info->si_addr).say("illegal memory access {memory}").fault();
     case SIGFPE: mistake.say("integer division overflowed").fault();
-    default: mistake.say("trap: an index outside a local array, or code that must not be reached").fault();
+    default: mistake.say("out-of-bounds index into a shared, device or local array, or code that must not be reached").fault();
     }
 }
 

@@ -83,7 +83,7 @@ COLD void suspect_write(char *p, size_t size, uintptr_t pc, Access earlier) {
     Suspect &suspect = block.suspect;
     if (suspect.address == p && suspect.pc == pc && !memcmp(p, suspect.before, suspect.size)) return;
     settle_writes();
-    if (size > sizeof suspect.before) return report_race(p, WRITE, pc, earlier, true);
+    if (earlier.atomic || size > sizeof suspect.before) return report_race(p, WRITE, pc, earlier, true);
     suspect.address = p, suspect.size = size, suspect.pc = pc, suspect.earlier = earlier;
     memcpy(suspect.before, p, size);
 }

@@ -48,3 +48,29 @@ __GOCUDA_SCOPES(__GOCUDA_UPDATE, atomicDec, unsigned, unsigned, __ATOMIC_RELAXED
 __GOCUDA_SCOPES(__GOCUDA_UPDATE, atomicAdd, float, unsigned, __ATOMIC_RELAXED, old + v)
 __GOCUDA_SCOPES(__GOCUDA_UPDATE, atomicAdd, double, unsigned long long, __ATOMIC_RELAXED, old + v)
 __GOCUDA_SCOPES(__GOCUDA_UPDATE, atomicExch, float, unsigned, __ATOMIC_ACQ_REL, v)
+
+// Each element is atomic, and the whole is not. The types come later, so these match on their members.
+#define __GOCUDA_VECTOR_ADD(name, T)                                                           \
+    template <class V, class = decltype(static_cast<T V::*>(&V::y))> static inline __attribute__((always_inline)) V name(V *p, V v) { \
+        V old;                                                                                 \
+        for (size_t i = 0; i < sizeof(V) / sizeof(T); i++) ((T *)&old)[i] = name((T *)p + i, ((T *)&v)[i]); \
+        return old;                                                                            \
+    }
+__GOCUDA_SCOPES(__GOCUDA_VECTOR_ADD, atomicAdd, float)
+
+// The built-ins that take an order and a scope. Every scope is the whole system here.
+enum { __NV_ATOMIC_RELAXED, __NV_ATOMIC_CONSUME, __NV_ATOMIC_ACQUIRE, __NV_ATOMIC_RELEASE, __NV_ATOMIC_ACQ_REL, __NV_ATOMIC_SEQ_CST };
+enum { __NV_THREAD_SCOPE_THREAD, __NV_THREAD_SCOPE_BLOCK, __NV_THREAD_SCOPE_CLUSTER, __NV_THREAD_SCOPE_DEVICE, __NV_THREAD_SCOPE_SYSTEM };
+#define __GOCUDA_FENCED(operation, order) (int(order) >= __NV_ATOMIC_RELEASE ? __gocuda_fence() : (void)0, operation)
+#define __nv_atomic_fetch_add(p, v, order, ...) __GOCUDA_FENCED(atomicAdd(p, v), order)
+#define __nv_atomic_fetch_sub(p, v, order, ...) __GOCUDA_FENCED(atomicAdd(p, -(v)), order)
+#define __nv_atomic_fetch_and(p, v, order, ...) __GOCUDA_FENCED(atomicAnd(p, v), order)
+#define __nv_atomic_fetch_or(p, v, order, ...) __GOCUDA_FENCED(atomicOr(p, v), order)
+#define __nv_atomic_fetch_xor(p, v, order, ...) __GOCUDA_FENCED(atomicXor(p, v), order)
+#define __nv_atomic_fetch_min(p, v, order, ...) __GOCUDA_FENCED(atomicMin(p, v), order)
+#define __nv_atomic_fetch_max(p, v, order, ...) __GOCUDA_FENCED(atomicMax(p, v), order)
+#define __nv_atomic_load_n(p, order, ...) __atomic_load_n(p, order)
+#define __nv_atomic_store_n(p, v, order, ...) __atomic_store_n(p, v, order)
+#define __nv_atomic_exchange_n(p, v, order, ...) __atomic_exchange_n(p, v, __ATOMIC_ACQ_REL)
+#define __nv_atomic_compare_exchange_n(p, expected, v, ...) __atomic_compare_exchange_n(p, expected, v, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+#define __nv_atomic_thread_fence(...) __gocuda_fence()
