@@ -1,0 +1,17 @@
+//go:build !linux || !cgo
+
+package gpu
+
+import "github.com/gocudacore/cuda/internal/driver"
+
+var errAbsent = driver.Errorf(driver.ErrNoDriver,
+	"this program cannot use a GPU: that needs Linux, and a build with cgo (CGO_ENABLED=1 and a C compiler)")
+
+// Count reports that there is no driver.
+func Count() (int, error) { return 0, errAbsent }
+
+// Open reports that there is no driver.
+func Open(int) (driver.Context, error) { return nil, errAbsent }
+
+// Describe says why there is no driver.
+func Describe() string { return errAbsent.Error() }

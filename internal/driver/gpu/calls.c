@@ -1,0 +1,136 @@
+//go:build linux && cgo
+
+#include "calls.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static struct {
+#define FN(name, version, ...) CUresult (*name)(__VA_ARGS__);
+#include "table.def"
+#undef FN
+} table;
+
+CUresult gc_driver_version(void *cuDriverGetVersion, int *version) {
+	return ((CUresult(*)(int *))cuDriverGetVersion)(version);
+}
+
+CUresult gc_resolve(void *cuGetProcAddress, int driverVersion) {
+	CUresult (*lookup)(const char *, void **, int, uint64_t, int *) = cuGetProcAddress;
+	CUresult status = CUDA_SUCCESS;
+	int found;
+#define FN(name, version, ...) \
+	if (status == CUDA_SUCCESS && version <= driverVersion) \
+		status = lookup(#name, (void **)&table.name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+#include "table.def"
+#undef FN
+	return status;
+}
+
+// enter sets *foreign to a context that leave must put back, or 0.
+static inline CUresult enter(CUcontext context, CUcontext *foreign) {
+	*foreign = 0;
+	if (context == 0) return CUDA_SUCCESS;
+	CUcontext current;
+	CUresult status = table.cuCtxGetCurrent(&current);
+	if (status != CUDA_SUCCESS || current == context) return status;
+	*foreign = current;
+	return table.cuCtxSetCurrent(context);
+}
+
+static inline CUresult leave(CUcontext foreign, CUresult status) {
+	if (foreign == 0) return status;
+	CUresult restored = table.cuCtxSetCurrent(foreign);
+	return status != CUDA_SUCCESS ? status : restored;
+}
+
+#define GC_ARGUMENT(type, name) name
+#define FN(name, version, ...) \
+	CUresult gc_##name(CUcontext context, GC_EACH(GC_PARAMETER, __VA_ARGS__)) { \
+		if (table.name == NULL) return -version; \
+		CUcontext foreign; \
+		CUresult status = enter(context, &foreign); \
+		if (status != CUDA_SUCCESS) return status; \
+		return leave(foreign, table.name(GC_EACH(GC_ARGUMENT, __VA_ARGS__))); \
+	}
+#include "table.def"
+#undef FN
+
+unsigned gc_attributes(const gc_launch *l, CUlaunchAttribute *attributes) {
+	unsigned n = 0;
+	if (l->cluster[0] != 0)
+		attributes[n++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+		                                      {.clusterDim = {l->cluster[0], l->cluster[1], l->cluster[2]}}};
+	if (l->cooperative) attributes[n++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
+	if (l->programmatic)
+		attributes[n++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+		                                      {.programmaticStreamSerializationAllowed = 1}};
+	if (l->priority != 0) attributes[n++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PRIORITY, {.priority = l->priority}};
+	return n;
+}
+
+// The array of pointers is built here because cgo forbids passing one that points into Go memory.
+CUresult gc_launch_kernel(CUcontext context, gc_launch l, const unsigned *offsets, char *arguments) {
+	void *parameters[l.parameters + 1];
+	for (unsigned i = 0; i < l.parameters; i++) parameters[i] = arguments + offsets[i];
+	CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
+	CUlaunchConfig config = {l.grid[0],  l.grid[1],     l.grid[2], l.block[0], l.block[1],
+	                         l.block[2], l.sharedBytes, l.stream,  attributes, gc_attributes(&l, attributes)};
+	return gc_cuLaunchKernelEx(context, &config, l.function, parameters, NULL);
+}
+
+static long long now(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
+
+// The thread's capture mode is relaxed meanwhile, or a query would break another library's global capture.
+static CUresult spin(CUcontext context, CUresult (*query)(uintptr_t), uintptr_t handle, long nanoseconds) {
+	CUcontext foreign;
+	CUresult status = enter(context, &foreign);
+	if (status != CUDA_SUCCESS) return status;
+	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+	status = table.cuThreadExchangeStreamCaptureMode(&mode);
+	if (status != CUDA_SUCCESS) return leave(foreign, status);
+	status = query(handle);
+	if (status == CUDA_ERROR_NOT_READY && nanoseconds > 0) {
+		long long deadline = now() + nanoseconds;
+		do status = query(handle);
+		while (status == CUDA_ERROR_NOT_READY && now() < deadline);
+	}
+	CUresult restored = table.cuThreadExchangeStreamCaptureMode(&mode);
+	return leave(foreign, status != CUDA_SUCCESS ? status : restored);
+}
+
+CUresult gc_spin_stream(CUcontext context, CUstream stream, long nanoseconds) {
+	return spin(context, table.cuStreamQuery, stream, nanoseconds);
+}
+
+CUresult gc_spin_event(CUcontext context, CUevent event, long nanoseconds) {
+	return spin(context, table.cuEventQuery, event, nanoseconds);
+}
+
+gc_location gc_locate(CUcontext context, CUdeviceptr address) {
+	gc_location l = {0};
+	CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+	                               CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+	                               CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+	void *answers[] = {&l.type, &l.managed, &l.ordinal, &l.reachableAs, &l.base, &l.bytes};
+	l.status = gc_cuPointerGetAttributes(context, sizeof asked / sizeof *asked, asked, answers, address);
+	return l;
+}
+
+// From pageable memory, the driver has read src by the time it returns.
+CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream) {
+	return gc_cuMemcpyHtoDAsync(context, dst, src, bytes, stream);
+}
+
+CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes) {
+	CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+	void *values[] = {log, (void *)logBytes};
+	return gc_cuModuleLoadDataEx(context, module, image, 2, options, values);
+}
+
+// Go exits without flushing C's buffers, where the driver puts what kernels print.
+void gc_flush_output(void) { fflush(stdout); }

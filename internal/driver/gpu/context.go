@@ -1,0 +1,179 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/poll"
+	"github.com/gocudacore/cuda/internal/staging"
+)
+
+// A Context is a GPU's primary context. It is retained for the life of the process: the last release would
+// reset it under other libraries that forgot to retain it, and starting again takes a large part of a second.
+type Context struct {
+	handle     C.CUcontext
+	device     C.CUdevice
+	properties driver.Properties
+	fault      *atomic.Pointer[error]
+	opens      atomic.Int64
+
+	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
+	pool    C.CUmemoryPool
+	caches  sync.Map // the streams that cache blocks, as keys
+	pinned  pinnedCache
+	staging *staging.Pool
+	mover   mover
+
+	idleEvents idleEvents
+	poller     poll.Poller
+	spinners   atomic.Int32
+	// probe is an idle stream: asking whether it is done makes the driver report a fault.
+	probe C.CUstream
+	// printers counts loaded modules that can print.
+	printers atomic.Int32
+}
+
+var contexts struct {
+	sync.Mutex
+	byOrdinal map[int]func() (*Context, error)
+}
+
+// Open returns the primary context of a GPU.
+func Open(ordinal int) (driver.Context, error) {
+	if err := initialised(); err != nil {
+		return nil, err
+	}
+	n, err := Count()
+	if err != nil {
+		return nil, err
+	}
+	if ordinal < 0 || ordinal >= n {
+		return nil, driver.Errorf(driver.ErrNoDevice, "there is no GPU %d: the driver sees %d, numbered from 0", ordinal, n)
+	}
+	c, err := primary(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	c.opens.Add(1)
+	return c, nil
+}
+
+func primary(ordinal int) (*Context, error) {
+	contexts.Lock()
+	start := contexts.byOrdinal[ordinal]
+	if start == nil {
+		if contexts.byOrdinal == nil {
+			contexts.byOrdinal = map[int]func() (*Context, error){}
+		}
+		start = sync.OnceValues(func() (*Context, error) {
+			c, err := retainPrimary(ordinal)
+			if err != nil {
+				// The GPU may only be full or busy for now.
+				contexts.Lock()
+				delete(contexts.byOrdinal, ordinal)
+				contexts.Unlock()
+			}
+			return c, err
+		})
+		contexts.byOrdinal[ordinal] = start
+	}
+	contexts.Unlock()
+	return start()
+}
+
+func retainPrimary(ordinal int) (*Context, error) {
+	device, properties, err := readProperties(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	var handle C.CUcontext
+	if err := statusError("cuDevicePrimaryCtxRetain", C.gc_cuDevicePrimaryCtxRetain(0, &handle, device)); err != nil {
+		return nil, err
+	}
+	c := &Context{handle: handle, device: device, properties: properties, fault: new(atomic.Pointer[error])}
+	if err := multierr.Append(c.start(), c.createPool()); err != nil {
+		// Nothing else of ours holds the context, so this takes along whatever was made.
+		return nil, multierr.Append(err, statusError("cuDevicePrimaryCtxRelease", C.gc_cuDevicePrimaryCtxRelease(0, device)))
+	}
+	return c, nil
+}
+
+// start makes what every context needs, now, because loading code later would wait for running kernels.
+func (c *Context) start() error {
+	var least, greatest C.int
+	if err := c.check("cuCtxGetStreamPriorityRange", C.gc_cuCtxGetStreamPriorityRange(c.handle, &least, &greatest)); err != nil {
+		return err
+	}
+	c.properties.LeastPriority, c.properties.GreatestPriority = int(least), int(greatest)
+	var probe C.CUstream
+	if err := c.check("cuStreamCreate", C.gc_cuStreamCreateWithPriority(c.handle, &probe, C.CU_STREAM_NON_BLOCKING, 0)); err != nil {
+		return err
+	}
+	c.probe = probe
+	c.staging = staging.NewPool(c, staging.DefaultTuning())
+	c.mover = loadMover(c)
+	return nil
+}
+
+// Properties implements driver.Context.
+func (c *Context) Properties() driver.Properties { return c.properties }
+
+// Attribute implements driver.Context.
+func (c *Context) Attribute(id int) (int, error) { return attribute(c.device, id) }
+
+// Bind implements driver.Context.
+func (c *Context) Bind(f func() error) (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var found C.CUcontext
+	if err := c.check("cuCtxGetCurrent", C.gc_cuCtxGetCurrent(0, &found)); err != nil {
+		return err
+	}
+	if found != c.handle {
+		if err := c.check("cuCtxSetCurrent", C.gc_cuCtxSetCurrent(0, c.handle)); err != nil {
+			return err
+		}
+		if found != 0 {
+			defer func() { err = multierr.Append(err, c.check("cuCtxSetCurrent", C.gc_cuCtxSetCurrent(0, found))) }()
+		}
+	}
+	return f()
+}
+
+// Err implements driver.Context.
+func (c *Context) Err() error {
+	if c.lost() == nil {
+		// Only a fatal answer matters here, and ready keeps that.
+		_, _ = c.ready("cuStreamQuery", C.gc_spin_stream(c.handle, c.probe, 0))
+	}
+	return c.lost()
+}
+
+// Release implements driver.Context. The last one gives back the memory that is cached.
+func (c *Context) Release() error {
+	if c.opens.Add(-1) > 0 {
+		return nil
+	}
+	return c.Trim()
+}
+
+// blockingCalls bounds the threads inside calls that wait for every running kernel.
+var blockingCalls = make(chan struct{}, 8)
+
+func blocking(call func() C.CUresult) C.CUresult {
+	blockingCalls <- struct{}{}
+	defer func() { <-blockingCalls }()
+	return call()
+}

@@ -1,0 +1,99 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/usecount"
+)
+
+type event struct {
+	c      *Context
+	handle C.CUevent
+	// reusable events go back to the context's idle list.
+	reusable bool
+	// uses lets the poller outlast a cancelled wait and the Destroy that follows it.
+	uses usecount.Count
+}
+
+// NewEvent implements driver.Context. An untimed event may hold an old recording until its first Record.
+func (c *Context) NewEvent(timing bool) (driver.Event, error) {
+	e, err := c.newEvent(timing)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (c *Context) newEvent(timing bool) (*event, error) {
+	var flags C.uint
+	if !timing {
+		if handle := c.idleEvents.take(); handle != 0 {
+			return &event{c: c, handle: handle, reusable: true}, nil
+		}
+		flags = C.CU_EVENT_DISABLE_TIMING
+	}
+	var handle C.CUevent
+	if err := c.check("cuEventCreate", C.gc_cuEventCreate(c.handle, &handle, flags)); err != nil {
+		return nil, err
+	}
+	return &event{c: c, handle: handle, reusable: !timing}, nil
+}
+
+func (e *event) Handle() uintptr { return uintptr(e.handle) }
+
+func (e *event) Done() (bool, error) {
+	return e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, 0))
+}
+
+func (e *event) Since(start driver.Event) (int64, error) {
+	var milliseconds C.float
+	status := C.gc_cuEventElapsedTime(e.c.handle, &milliseconds, C.CUevent(start.Handle()), e.handle)
+	return int64(float64(milliseconds) * 1e6), e.c.check("cuEventElapsedTime", status)
+}
+
+func (e *event) Destroy() error {
+	if _, last := e.uses.Close(); last {
+		return e.free()
+	}
+	return nil
+}
+
+func (e *event) free() error {
+	if e.reusable && e.c.idleEvents.put(e.handle) {
+		return nil
+	}
+	return e.c.released("cuEventDestroy", C.gc_cuEventDestroy(e.c.handle, e.handle))
+}
+
+// idleEvents spares a create and a destroy for each wait.
+type idleEvents struct {
+	mu      sync.Mutex
+	handles []C.CUevent
+}
+
+const maxIdleEvents = 1024
+
+func (l *idleEvents) take() (handle C.CUevent) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n := len(l.handles); n > 0 {
+		handle, l.handles = l.handles[n-1], l.handles[:n-1]
+	}
+	return handle
+}
+
+func (l *idleEvents) put(handle C.CUevent) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.handles) >= maxIdleEvents {
+		return false
+	}
+	l.handles = append(l.handles, handle)
+	return true
+}

@@ -1,0 +1,131 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+type function struct {
+	c       *Context
+	handle  C.CUfunction
+	slots   []driver.Slot
+	offsets []C.uint
+	limits  driver.FunctionLimits
+
+	// sharedMu keeps a smaller request from lowering the limit under a larger one.
+	sharedMu sync.Mutex
+}
+
+func (m *module) Function(symbol string) (driver.Function, error) {
+	c := m.c
+	var handle C.CUfunction
+	err := c.check("cuModuleGetFunction", blocking(func() C.CUresult {
+		if status := C.gc_cuModuleGetFunction(c.handle, &handle, m.handle, cString(symbol)); status != C.CUDA_SUCCESS {
+			return status
+		}
+		return C.gc_cuFuncLoad(c.handle, handle)
+	}))
+	if err != nil {
+		return nil, err
+	}
+	f := &function{c: c, handle: handle}
+	if err := multierr.Append(f.readSlots(), f.readLimits()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// readSlots steps the index until the driver refuses it: there is no count to ask for.
+func (f *function) readSlots() error {
+	for {
+		var offset, size C.size_t
+		status := C.gc_cuFuncGetParamInfo(f.c.handle, f.handle, C.size_t(len(f.slots)), &offset, &size)
+		if status == C.CUDA_ERROR_INVALID_VALUE {
+			return nil
+		}
+		if err := f.c.check("cuFuncGetParamInfo", status); err != nil {
+			return err
+		}
+		f.slots = append(f.slots, driver.Slot{Offset: int(offset), Size: int(size)})
+		f.offsets = append(f.offsets, C.uint(offset))
+	}
+}
+
+func (f *function) readLimits() (err error) {
+	read := func(id C.CUfunction_attribute) int {
+		value, failure := f.attribute(id)
+		err = multierr.Append(err, failure)
+		return value
+	}
+	f.limits = driver.FunctionLimits{
+		MaxThreads:   read(C.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+		StaticShared: read(C.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+		Registers:    read(C.CU_FUNC_ATTRIBUTE_NUM_REGS),
+		LocalBytes:   read(C.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+	}
+	if f.c.properties.ClusterLaunch {
+		f.limits.Cluster = [3]int{
+			read(C.CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+			read(C.CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+			read(C.CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
+		}
+	}
+	return err
+}
+
+func (f *function) attribute(id C.CUfunction_attribute) (int, error) {
+	var value C.int
+	err := f.c.check("cuFuncGetAttribute", C.gc_cuFuncGetAttribute(f.c.handle, &value, id, f.handle))
+	return int(value), err
+}
+
+func (f *function) Slots() []driver.Slot          { return f.slots }
+func (f *function) Limits() driver.FunctionLimits { return f.limits }
+
+func (f *function) AllowShared(bytes int) error {
+	f.sharedMu.Lock()
+	defer f.sharedMu.Unlock()
+	const limit = C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	if allowed, err := f.attribute(limit); err != nil || allowed >= bytes {
+		return err
+	}
+	return f.c.check("cuFuncSetAttribute", C.gc_cuFuncSetAttribute(f.c.handle, f.handle, limit, C.int(bytes)))
+}
+
+func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {
+	var blocks C.int
+	status := C.gc_cuOccupancyMaxActiveBlocksPerMultiprocessor(f.c.handle, &blocks, f.handle, C.int(threads), C.size_t(sharedBytes))
+	return int(blocks), f.c.check("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)
+}
+
+// describe gives a launch in C's terms, without its stream.
+func (f *function) describe(l *driver.Launch) C.gc_launch {
+	return C.gc_launch{
+		function:     f.handle,
+		grid:         uints(l.Grid),
+		block:        uints(l.Block),
+		cluster:      uints(l.Cluster),
+		sharedBytes:  C.uint(l.SharedBytes),
+		priority:     C.int(l.Priority),
+		cooperative:  flag(l.Cooperative),
+		programmatic: flag(l.Programmatic),
+		parameters:   C.uint(len(f.offsets)),
+	}
+}
+
+func uints(d [3]uint32) [3]C.uint { return [3]C.uint{C.uint(d[0]), C.uint(d[1]), C.uint(d[2])} }
+
+func flag(set bool) C.int {
+	if set {
+		return 1
+	}
+	return 0
+}

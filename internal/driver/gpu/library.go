@@ -1,0 +1,126 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/locate"
+)
+
+// oldestDriver is the first that can tell the sizes of a kernel's parameters.
+const oldestDriver = 12040
+
+type library struct {
+	path    string
+	version int
+}
+
+// loaded fills the table, and initialised starts the driver. Neither can succeed after failing once.
+var (
+	loaded      = sync.OnceValues(load)
+	initialised = sync.OnceValue(initialise)
+)
+
+// Count returns the number of GPUs.
+func Count() (int, error) {
+	if err := initialised(); errors.Is(err, driver.ErrNoDevice) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	var n C.int
+	err := statusError("cuDeviceGetCount", C.gc_cuDeviceGetCount(0, &n))
+	return int(n), err
+}
+
+// Describe reports the driver and its GPUs, or why there are none.
+func Describe() string {
+	lib, err := loaded()
+	if err != nil {
+		return err.Error()
+	}
+	lines := []string{fmt.Sprintf("%s supports CUDA %s", lib.path, versionString(lib.version))}
+	if err := initialised(); err != nil {
+		return lines[0] + "\n" + err.Error()
+	}
+	n, err := Count()
+	if err != nil {
+		lines = append(lines, err.Error())
+	}
+	for ordinal := range n {
+		_, p, err := readProperties(ordinal)
+		if err != nil {
+			lines = append(lines, fmt.Sprintf("GPU %d: %v", ordinal, err))
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("GPU %d: %s, sm_%d%d, %d MiB", ordinal, p.Name, p.Major, p.Minor, p.TotalMemory>>20))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func load() (library, error) {
+	so, err := locate.Driver()
+	if err != nil {
+		return library{}, err
+	}
+	lib := library{path: so.Path()}
+	getVersion, err := so.Symbol("cuDriverGetVersion")
+	if err != nil {
+		return lib, fmt.Errorf("%s is not NVIDIA's driver: %w", lib.path, err)
+	}
+	var version C.int
+	switch status := C.gc_driver_version(getVersion, &version); status {
+	case C.CUDA_SUCCESS:
+	case C.CUDA_ERROR_STUB_LIBRARY:
+		return lib, fmt.Errorf("%s is the toolkit's link stub, not a driver: take its directory off the library path", lib.path)
+	default:
+		return lib, fmt.Errorf("%s: cuDriverGetVersion: %s", lib.path, statusOf(status))
+	}
+	lib.version = int(version)
+	if lib.version < oldestDriver {
+		return lib, driver.Errorf(driver.ErrNotSupported, "%s supports CUDA %s, and %s is needed: install driver 550 or later",
+			lib.path, versionString(lib.version), versionString(oldestDriver))
+	}
+	// The plain name is the older form, with four parameters.
+	lookup, err := so.Symbol("cuGetProcAddress_v2")
+	if err != nil {
+		return lib, fmt.Errorf("%s is not NVIDIA's driver: %w", lib.path, err)
+	}
+	if status := C.gc_resolve(lookup, version); status != C.CUDA_SUCCESS {
+		return lib, fmt.Errorf("%s: cuGetProcAddress: %s", lib.path, statusOf(status))
+	}
+	return lib, nil
+}
+
+func initialise() error {
+	lib, err := loaded()
+	if err != nil {
+		return err
+	}
+	switch status := C.gc_cuInit(0, 0); status {
+	case C.CUDA_SUCCESS:
+		return nil
+	case C.CUDA_ERROR_NO_DEVICE:
+		return driver.Errorf(driver.ErrNoDevice,
+			"%s sees no GPU: check CUDA_VISIBLE_DEVICES, and that a container was given the GPUs", lib.path)
+	default:
+		return fmt.Errorf("%s cannot start: %w", lib.path, statusError("cuInit", status))
+	}
+}
+
+func driverVersion() int {
+	lib, _ := loaded()
+	return lib.version
+}
+
+func versionString(version int) string {
+	return fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+}

@@ -1,0 +1,154 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"math"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+func (c *Context) createPool() error {
+	if supported, err := c.Attribute(C.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED); err != nil || supported == 0 {
+		return err
+	}
+	properties := C.CUmemPoolProps{
+		allocType: C.CU_MEM_ALLOCATION_TYPE_PINNED,
+		location:  C.CUmemLocation{_type: C.CU_MEM_LOCATION_TYPE_DEVICE, id: c.device},
+	}
+	var pool C.CUmemoryPool
+	if err := c.check("cuMemPoolCreate", C.gc_cuMemPoolCreate(c.handle, &pool, &properties)); err != nil {
+		return err
+	}
+	c.pool = pool
+	return c.configurePool(pool)
+}
+
+// configurePool keeps freed memory until a trim, where the default gives it back at every wait, and forbids the
+// driver to make one stream wait for another in order to reuse memory.
+func (c *Context) configurePool(pool C.CUmemoryPool) error {
+	threshold, hiddenWaits := uint64(math.MaxUint64), int32(0)
+	return multierr.Append(
+		c.check("cuMemPoolSetAttribute",
+			C.gc_cuMemPoolSetAttribute(c.handle, pool, C.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&threshold))),
+		c.check("cuMemPoolSetAttribute",
+			C.gc_cuMemPoolSetAttribute(c.handle, pool, C.CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, unsafe.Pointer(&hiddenWaits))),
+	)
+}
+
+func (s *stream) Alloc(bytes int) (driver.Ptr, error) {
+	c := s.c
+	if err := c.lost(); err != nil {
+		return 0, err
+	}
+	if p := s.takeBlock(bytes); p != 0 {
+		return p, nil
+	}
+	var p C.CUdeviceptr
+	var err error
+	if c.pool == 0 {
+		err = c.check("cuMemAlloc", C.gc_cuMemAlloc(c.handle, &p, C.size_t(bytes)))
+	} else {
+		err = c.check("cuMemAllocFromPoolAsync", C.gc_cuMemAllocFromPoolAsync(c.handle, &p, C.size_t(bytes), c.pool, s.handle))
+	}
+	return driver.Ptr(p), err
+}
+
+func (s *stream) Free(p driver.Ptr, bytes int) error {
+	if kept, err := s.keepBlock(p, bytes); kept {
+		return err
+	}
+	return s.freeBlock(p)
+}
+
+func (s *stream) freeBlock(p driver.Ptr) error {
+	c := s.c
+	if c.pool != 0 {
+		return c.released("cuMemFreeAsync", C.gc_cuMemFreeAsync(c.handle, C.CUdeviceptr(p), s.handle))
+	}
+	return c.unlessLost(s.After(func() { go func() { logFailure(c.free(p)) }() }))
+}
+
+func (c *Context) free(p driver.Ptr) error {
+	return c.released("cuMemFree", blocking(func() C.CUresult { return C.gc_cuMemFree(c.handle, C.CUdeviceptr(p)) }))
+}
+
+// AllocHost implements driver.Context.
+func (c *Context) AllocHost(kind driver.MemoryKind, bytes int) (driver.Ptr, error) {
+	if err := c.lost(); err != nil {
+		return 0, err
+	}
+	if kind == driver.Pinned {
+		return c.allocPinned(bytes)
+	}
+	var p C.CUdeviceptr
+	err := c.check("cuMemAllocManaged", blocking(func() C.CUresult {
+		return C.gc_cuMemAllocManaged(c.handle, &p, C.size_t(bytes), C.CU_MEM_ATTACH_GLOBAL)
+	}))
+	return driver.Ptr(p), err
+}
+
+// FreeHost implements driver.Context.
+func (c *Context) FreeHost(kind driver.MemoryKind, p driver.Ptr, bytes int) error {
+	if kind != driver.Pinned {
+		return c.free(p)
+	}
+	if c.pinned.put(p, pinnedClass(bytes)) {
+		return nil
+	}
+	return c.freePinned(p)
+}
+
+// Locate implements driver.Context.
+func (c *Context) Locate(p driver.Ptr) (driver.Location, error) {
+	found := C.gc_locate(c.handle, C.CUdeviceptr(p))
+	if found.status == C.CUDA_ERROR_INVALID_VALUE {
+		return driver.Location{Kind: driver.Unknown}, nil
+	}
+	l := driver.Location{
+		Kind:      driver.Unknown,
+		Base:      driver.Ptr(found.base),
+		Bytes:     int(found.bytes),
+		Ordinal:   int(found.ordinal),
+		Reachable: driver.Ptr(found.reachableAs) == p,
+	}
+	switch {
+	case found.managed != 0:
+		l.Kind = driver.Managed
+	case found._type == C.CU_MEMORYTYPE_DEVICE:
+		l.Kind = driver.Device
+	case found._type == C.CU_MEMORYTYPE_HOST:
+		l.Kind = driver.Pinned
+	default:
+		l = driver.Location{Kind: driver.Unknown}
+	}
+	return l, c.check("cuPointerGetAttributes", found.status)
+}
+
+// MemoryInfo implements driver.Context.
+func (c *Context) MemoryInfo() (free, total int, err error) {
+	var f, t C.size_t
+	err = c.check("cuMemGetInfo", C.gc_cuMemGetInfo(c.handle, &f, &t))
+	return int(f), int(t), err
+}
+
+// Trim implements driver.Context.
+func (c *Context) Trim() error {
+	err := c.staging.Trim()
+	for s := range c.caches.Range {
+		err = multierr.Append(err, s.(*stream).flushBlocks())
+	}
+	for _, p := range c.pinned.drain() {
+		err = multierr.Append(err, c.freePinned(p))
+	}
+	if c.pool != 0 {
+		err = multierr.Append(err, c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)))
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/compile"
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/signature"
+)
+
+type module struct {
+	c       *Context
+	handle  C.CUmodule
+	kernels []ctype.Kernel
+	globals []ctype.Global
+	log     string
+	prints  bool
+}
+
+// Compile implements driver.Context.
+func (c *Context) Compile(ctx context.Context, req object.Request) (driver.Module, error) {
+	if req.Arch == "" {
+		req.Arch = fmt.Sprintf("sm_%d%d", c.properties.Major, c.properties.Minor)
+	}
+	code, err := compile.Compile(ctx, req, c.properties.DriverVersion)
+	if err != nil {
+		return nil, err
+	}
+	return c.Load(code)
+}
+
+// Load implements driver.Context.
+func (c *Context) Load(code *object.Code) (driver.Module, error) {
+	image, err := code.Select(c.properties.Major, c.properties.Minor)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.loadImage(image.Data)
+	if err != nil {
+		return nil, err
+	}
+	m.kernels, m.globals, m.log = image.Kernels, image.Globals, code.Log
+	if len(m.kernels) == 0 {
+		if m.kernels, err = m.enumerate(); err != nil {
+			return nil, multierr.Append(err, m.Unload())
+		}
+	}
+	// A fatbin may be compressed, so it is taken to print.
+	if m.prints = image.Format == object.Fatbin || bytes.Contains(image.Data, []byte("vprintf")); m.prints {
+		c.printers.Add(1)
+	}
+	return m, nil
+}
+
+func (c *Context) loadImage(data []byte) (*module, error) {
+	var handle C.CUmodule
+	image := append(slices.Clip(data), 0) // PTX is a C string
+	log := make([]byte, 8<<10)
+	status := blocking(func() C.CUresult {
+		return C.gc_load_module(c.handle, &handle, chars(image), chars(log), C.size_t(len(log)-1))
+	})
+	err := c.check("cuModuleLoadDataEx", status)
+	if err == nil {
+		return &module{c: c, handle: handle}, nil
+	}
+	if status == C.CUDA_ERROR_UNSUPPORTED_PTX_VERSION {
+		err = fmt.Errorf("the PTX is newer than this driver, which supports CUDA %s: %w", versionString(driverVersion()), err)
+	}
+	if text := strings.TrimSpace(C.GoString(chars(log))); text != "" {
+		err = fmt.Errorf("%w\n%s", err, strings.ToValidUTF8(text, "\uFFFD"))
+	}
+	return nil, err
+}
+
+// enumerate asks the driver for the kernels of an image that we could not read.
+func (m *module) enumerate() ([]ctype.Kernel, error) {
+	c := m.c
+	var n C.uint
+	if err := c.check("cuModuleGetFunctionCount", C.gc_cuModuleGetFunctionCount(c.handle, &n, m.handle)); err != nil || n == 0 {
+		return nil, err
+	}
+	handles := make([]C.CUfunction, n)
+	if err := c.check("cuModuleEnumerateFunctions", C.gc_cuModuleEnumerateFunctions(c.handle, &handles[0], n, m.handle)); err != nil {
+		return nil, err
+	}
+	kernels := make([]ctype.Kernel, n)
+	for i, handle := range handles {
+		var name *C.char
+		if err := c.check("cuFuncGetName", C.gc_cuFuncGetName(c.handle, &name, handle)); err != nil {
+			return nil, err
+		}
+		kernels[i] = signature.FromSymbol(C.GoString(name))
+	}
+	return kernels, nil
+}
+
+func (m *module) Kernels() []ctype.Kernel { return m.kernels }
+func (m *module) Globals() []ctype.Global { return m.globals }
+func (m *module) Log() string             { return m.log }
+
+func (m *module) Global(symbol string) (driver.Ptr, int, error) {
+	var (
+		p    C.CUdeviceptr
+		size C.size_t
+	)
+	status := blocking(func() C.CUresult { return C.gc_cuModuleGetGlobal(m.c.handle, &p, &size, m.handle, cString(symbol)) })
+	return driver.Ptr(p), int(size), m.c.check("cuModuleGetGlobal", status)
+}
+
+func (m *module) Unload() error {
+	err := m.c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(m.c.handle, m.handle) }))
+	if m.prints {
+		C.gc_flush_output()
+		m.c.printers.Add(-1)
+	}
+	return err
+}
+
+func cString(s string) *C.char { return chars([]byte(s + "\x00")) }

@@ -1,0 +1,153 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"fmt"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A status explains a CUresult. The names are ours to ship, as a broken driver cannot be asked for them.
+type status struct {
+	name   string
+	class  error
+	advice string
+}
+
+const findFault = "run the kernel on the CPU device or under compute-sanitizer to find the line"
+
+var statuses = map[int]status{
+	1:   {"INVALID_VALUE", driver.ErrInvalid, ""},
+	2:   {"OUT_OF_MEMORY", driver.ErrOutOfMemory, ""},
+	3:   {"NOT_INITIALIZED", nil, "the driver cannot be used in a forked process"},
+	4:   {"DEINITIALIZED", nil, "the process is exiting"},
+	34:  {"STUB_LIBRARY", nil, "take the toolkit's stubs directory off the library path"},
+	36:  {"CALL_REQUIRES_NEWER_DRIVER", driver.ErrNotSupported, "update the driver"},
+	46:  {"DEVICE_UNAVAILABLE", nil, "another process may hold the GPU in exclusive mode"},
+	100: {"NO_DEVICE", driver.ErrNoDevice, ""},
+	101: {"INVALID_DEVICE", driver.ErrNoDevice, ""},
+	102: {"DEVICE_NOT_LICENSED", nil, ""},
+	200: {"INVALID_IMAGE", driver.ErrInvalid, ""},
+	201: {"INVALID_CONTEXT", driver.ErrInvalid, ""},
+	205: {"MAP_FAILED", nil, ""},
+	208: {"ALREADY_MAPPED", driver.ErrInvalid, ""},
+	209: {"NO_BINARY_FOR_GPU", driver.ErrNotSupported, "compile for this GPU's architecture"},
+	214: {"ECC_UNCORRECTABLE", driver.ErrDeviceLost, "the GPU's memory is failing"},
+	217: {"PEER_ACCESS_UNSUPPORTED", driver.ErrNotSupported, ""},
+	218: {"INVALID_PTX", driver.ErrInvalid, ""},
+	220: {"NVLINK_UNCORRECTABLE", driver.ErrDeviceLost, ""},
+	221: {"JIT_COMPILER_NOT_FOUND", driver.ErrNotSupported, "the driver's libnvidia-ptxjitcompiler is missing"},
+	222: {"UNSUPPORTED_PTX_VERSION", driver.ErrNotSupported, "compile to a cubin, or update the driver"},
+	223: {"JIT_COMPILATION_DISABLED", driver.ErrNotSupported, "unset CUDA_DISABLE_PTX_JIT"},
+	226: {"CONTAINED", driver.ErrDeviceLost, ""},
+	300: {"INVALID_SOURCE", driver.ErrInvalid, ""},
+	302: {"SHARED_OBJECT_SYMBOL_NOT_FOUND", driver.ErrInvalid, "link relocatable code before loading it"},
+	304: {"OPERATING_SYSTEM", nil, ""},
+	400: {"INVALID_HANDLE", driver.ErrInvalid, ""},
+	401: {"ILLEGAL_STATE", driver.ErrInvalid, ""},
+	500: {"NOT_FOUND", driver.ErrInvalid, ""},
+	600: {"NOT_READY", driver.ErrInvalid, ""},
+	700: {"ILLEGAL_ADDRESS", driver.ErrDeviceLost, findFault},
+	701: {"LAUNCH_OUT_OF_RESOURCES", driver.ErrInvalid, "use fewer threads in a block"},
+	702: {"LAUNCH_TIMEOUT", driver.ErrDeviceLost, "a kernel outran the display's watchdog"},
+	709: {"CONTEXT_IS_DESTROYED", driver.ErrDeviceLost, "another library reset the GPU's primary context"},
+	710: {"ASSERT", driver.ErrDeviceLost, "a kernel's assert failed; its message is on standard error"},
+	712: {"HOST_MEMORY_ALREADY_REGISTERED", driver.ErrInvalid, ""},
+	714: {"HARDWARE_STACK_ERROR", driver.ErrDeviceLost, findFault},
+	715: {"ILLEGAL_INSTRUCTION", driver.ErrDeviceLost, findFault},
+	716: {"MISALIGNED_ADDRESS", driver.ErrDeviceLost, findFault},
+	717: {"INVALID_ADDRESS_SPACE", driver.ErrDeviceLost, findFault},
+	718: {"INVALID_PC", driver.ErrDeviceLost, findFault},
+	719: {"LAUNCH_FAILED", driver.ErrDeviceLost, findFault},
+	720: {"COOPERATIVE_LAUNCH_TOO_LARGE", driver.ErrInvalid, "use fewer blocks"},
+	721: {"TENSOR_MEMORY_LEAK", driver.ErrDeviceLost, ""},
+	800: {"NOT_PERMITTED", driver.ErrInvalid, ""},
+	801: {"NOT_SUPPORTED", driver.ErrNotSupported, ""},
+	802: {"SYSTEM_NOT_READY", nil, "check that NVIDIA's fabric manager is running"},
+	803: {"SYSTEM_DRIVER_MISMATCH", nil, "libcuda and the kernel module differ in version; reboot after an update"},
+	804: {"COMPAT_NOT_SUPPORTED_ON_DEVICE", nil, "take the toolkit's compat directory off the library path"},
+	810: {"MPS_CLIENT_TERMINATED", driver.ErrDeviceLost, ""},
+	900: {"STREAM_CAPTURE_UNSUPPORTED", driver.ErrInvalid, "a graph cannot record this"},
+	901: {"STREAM_CAPTURE_INVALIDATED", driver.ErrInvalid, "an earlier call broke the capture"},
+	902: {"STREAM_CAPTURE_MERGE", driver.ErrInvalid, ""},
+	903: {"STREAM_CAPTURE_UNMATCHED", driver.ErrInvalid, ""},
+	904: {"STREAM_CAPTURE_UNJOINED", driver.ErrInvalid, "a stream that joined the capture was not waited for"},
+	905: {"STREAM_CAPTURE_ISOLATION", driver.ErrInvalid, ""},
+	906: {"STREAM_CAPTURE_IMPLICIT", driver.ErrInvalid, ""},
+	907: {"CAPTURED_EVENT", driver.ErrInvalid, ""},
+	910: {"GRAPH_EXEC_UPDATE_FAILURE", driver.ErrInvalid, ""},
+	911: {"EXTERNAL_DEVICE", driver.ErrDeviceLost, ""},
+	912: {"INVALID_CLUSTER_SIZE", driver.ErrInvalid, "this GPU cannot run a cluster of that shape"},
+	914: {"INVALID_RESOURCE_TYPE", driver.ErrInvalid, ""},
+	915: {"INVALID_RESOURCE_CONFIGURATION", driver.ErrInvalid, ""},
+	999: {"UNKNOWN", nil, "the kernel log may say more"},
+}
+
+func statusOf(code C.CUresult) string {
+	s, known := statuses[int(code)]
+	switch {
+	case !known:
+		return fmt.Sprintf("CUDA error %d", code)
+	case s.advice == "":
+		return fmt.Sprintf("CUDA_ERROR_%s (%d)", s.name, code)
+	}
+	return fmt.Sprintf("CUDA_ERROR_%s (%d): %s", s.name, code, s.advice)
+}
+
+// statusError turns the result of a call into an error, or nil.
+func statusError(call string, code C.CUresult) error {
+	switch {
+	case code == C.CUDA_SUCCESS:
+		return nil
+	case code < 0:
+		return driver.Errorf(driver.ErrNotSupported, "%s needs a driver for CUDA %s, and this one supports %s",
+			call, versionString(-int(code)), versionString(driverVersion()))
+	}
+	if class := statuses[int(code)].class; class != nil {
+		return driver.Errorf(class, "%s: %s", call, statusOf(code))
+	}
+	return fmt.Errorf("%s: %s", call, statusOf(code))
+}
+
+// check is statusError for a call on this context. It keeps the first fatal error, and returns it from then on.
+func (c *Context) check(call string, code C.CUresult) error {
+	if code == C.CUDA_SUCCESS {
+		return nil
+	}
+	return c.failed(call, code)
+}
+
+func (c *Context) failed(call string, code C.CUresult) error {
+	if statuses[int(code)].class == driver.ErrDeviceLost { //nolint:errorlint // the table holds the sentinels themselves
+		err := driver.Errorf(driver.ErrDeviceLost, "GPU %d is lost until the process restarts, after %s",
+			c.properties.Ordinal, statusOf(code))
+		c.fault.CompareAndSwap(nil, &err)
+	}
+	if err := c.lost(); err != nil {
+		return err
+	}
+	return statusError(call, code)
+}
+
+// released is check for a call that gives something back: after a fault there is nothing left to give.
+func (c *Context) released(call string, code C.CUresult) error {
+	return c.unlessLost(c.check(call, code))
+}
+
+func (c *Context) unlessLost(err error) error {
+	if err != nil && c.lost() != nil {
+		return nil
+	}
+	return err
+}
+
+func (c *Context) lost() error {
+	if err := c.fault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"context"
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// The driver's special streams.
+const (
+	legacyStream    = 1
+	perThreadStream = 2
+)
+
+// inlineUpload is the most that the driver copies straight into its command queue, which beats staging.
+const inlineUpload = 64 << 10
+
+type stream struct {
+	c        *Context
+	handle   C.CUstream
+	borrowed bool
+	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
+	// every goroutine that uses the stream.
+	turn   sync.Mutex
+	blocks blockCache
+}
+
+// NewStream implements driver.Context.
+func (c *Context) NewStream(priority int) (driver.Stream, error) {
+	var handle C.CUstream
+	status := C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority))
+	if err := c.check("cuStreamCreate", status); err != nil {
+		return nil, err
+	}
+	return &stream{c: c, handle: handle}, nil
+}
+
+// BorrowStream implements driver.Context.
+func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
+	switch {
+	case handle <= legacyStream:
+		return &stream{c: c, handle: legacyStream, borrowed: true}, nil
+	case handle == perThreadStream:
+		return nil, driver.Errorf(driver.ErrNotSupported,
+			"stream 2 is a different stream on each thread, and goroutines change threads: pass a stream's own handle")
+	case !mapped(handle):
+		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not a stream's handle", handle)
+	}
+	var owner C.CUcontext
+	if err := c.check("cuStreamGetCtx", C.gc_cuStreamGetCtx(c.handle, C.CUstream(handle), &owner)); err != nil {
+		return nil, err
+	}
+	if owner != c.handle {
+		return nil, driver.Errorf(driver.ErrInvalid, "stream %#x does not belong to the primary context of GPU %d",
+			handle, c.properties.Ordinal)
+	}
+	return &stream{c: c, handle: C.CUstream(handle), borrowed: true}, nil
+}
+
+// mapped catches numbers that are no address at all, which the driver would follow and crash on.
+func mapped(address uintptr) bool {
+	page := uintptr(os.Getpagesize())
+	var resident byte
+	_, _, errno := syscall.RawSyscall(syscall.SYS_MINCORE, address&^(page-1), 1, uintptr(unsafe.Pointer(&resident)))
+	return address%8 == 0 && errno != syscall.ENOMEM
+}
+
+func (s *stream) Handle() uintptr { return uintptr(s.handle) }
+
+func (s *stream) Capturing() (bool, error) {
+	var state C.CUstreamCaptureStatus
+	err := s.c.check("cuStreamIsCapturing", C.gc_cuStreamIsCapturing(s.c.handle, s.handle, &state))
+	return state != C.CU_STREAM_CAPTURE_STATUS_NONE, err
+}
+
+func (s *stream) Copy(dst, src driver.Ptr, bytes int) error {
+	s.turn.Lock()
+	status := C.gc_cuMemcpyAsync(s.c.handle, C.CUdeviceptr(dst), C.CUdeviceptr(src), C.size_t(bytes), s.handle)
+	s.turn.Unlock()
+	return s.c.check("cuMemcpyAsync", status)
+}
+
+func (s *stream) Upload(dst driver.Ptr, src []byte) error {
+	if len(src) > inlineUpload {
+		return s.c.staging.Upload(s, dst, src)
+	}
+	s.turn.Lock()
+	status := C.gc_upload(s.c.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), s.handle)
+	s.turn.Unlock()
+	if err := s.c.check("cuMemcpyHtoDAsync", status); err != nil {
+		return err
+	}
+	return s.Sync(context.Background())
+}
+
+func (s *stream) Download(dst []byte, src driver.Ptr) error {
+	return s.c.staging.Download(s, dst, src)
+}
+
+func (s *stream) Launch(l *driver.Launch) error {
+	f := l.Function.(*function)
+	launch := f.describe(l)
+	launch.stream = s.handle
+	s.turn.Lock()
+	status := C.gc_launch_kernel(s.c.handle, launch, unsafe.SliceData(f.offsets), chars(l.Args))
+	s.turn.Unlock()
+	return s.c.check("cuLaunchKernelEx", status)
+}
+
+func (s *stream) Record(e driver.Event) error {
+	return s.c.check("cuEventRecord", C.gc_cuEventRecord(s.c.handle, C.CUevent(e.Handle()), s.handle))
+}
+
+func (s *stream) Wait(e driver.Event) error {
+	return s.c.check("cuStreamWaitEvent", C.gc_cuStreamWaitEvent(s.c.handle, s.handle, C.CUevent(e.Handle()), 0))
+}
+
+func (s *stream) Destroy() error {
+	if s.borrowed {
+		return nil
+	}
+	s.c.caches.Delete(s)
+	return multierr.Append(s.flushBlocks(), s.c.released("cuStreamDestroy", C.gc_cuStreamDestroy(s.c.handle, s.handle)))
+}
+
+// chars passes bytes as a typed pointer, which spares cgo's check for pointers inside them.
+func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(b))) }

@@ -1,0 +1,119 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"go.uber.org/multierr"
+)
+
+// spinTime is how long a waiter keeps its thread before it parks on the poller.
+const spinTime = 200 * time.Microsecond
+
+// maxSpinners leaves a processor for other goroutines, however many wait.
+var maxSpinners = int32(max(1, min(runtime.GOMAXPROCS(0)-1, 16)))
+
+func (s *stream) Sync(ctx context.Context) error {
+	spun := false
+	if s.c.printers.Load() == 0 {
+		budget := s.c.startSpin(ctx)
+		done, err := s.c.ready("cuStreamQuery", C.gc_spin_stream(s.c.handle, s.handle, budget))
+		s.c.spinners.Add(-1)
+		if done || err != nil {
+			return err
+		}
+		spun = true
+	}
+	e, err := s.mark()
+	if err != nil {
+		return err
+	}
+	return multierr.Append(e.wait(ctx, uintptr(s.handle), !spun), e.Destroy())
+}
+
+func (s *stream) After(f func()) error {
+	e, err := s.mark()
+	if err != nil {
+		return err
+	}
+	s.c.poller.After(uintptr(s.handle), e.watch(), f)
+	logFailure(e.Destroy())
+	return nil
+}
+
+func (s *stream) mark() (*event, error) {
+	e, err := s.c.newEvent(false)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Record(e); err != nil {
+		return nil, multierr.Append(err, e.Destroy())
+	}
+	return e, nil
+}
+
+func (e *event) Sync(ctx context.Context) error { return e.wait(ctx, uintptr(e.handle), true) }
+
+// wait parks behind earlier waiters of the same line, which finish first.
+func (e *event) wait(ctx context.Context, line uintptr, spin bool) (err error) {
+	done := false
+	if spin {
+		budget := e.c.startSpin(ctx)
+		done, err = e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, budget))
+		e.c.spinners.Add(-1)
+	}
+	if !done && err == nil {
+		err = e.c.poller.Wait(ctx, line, e.watch())
+	}
+	if err != nil || e.c.printers.Load() == 0 {
+		return err
+	}
+	// The driver hands over what kernels printed when it is asked to wait, not when it is polled.
+	err = e.c.check("cuEventSynchronize", C.gc_cuEventSynchronize(e.c.handle, e.handle))
+	C.gc_flush_output()
+	return err
+}
+
+// startSpin counts the caller in c.spinners, and returns how long it may spin.
+func (c *Context) startSpin(ctx context.Context) C.long {
+	if c.spinners.Add(1) > maxSpinners || ctx.Err() != nil {
+		return 0
+	}
+	return C.long(spinTime)
+}
+
+func (c *Context) ready(call string, status C.CUresult) (bool, error) {
+	if status == C.CUDA_ERROR_NOT_READY || status == C.CUDA_SUCCESS {
+		// Work that ended before a fault may still read as done, and its results are gone all the same.
+		return status == C.CUDA_SUCCESS, c.lost()
+	}
+	return false, c.failed(call, status)
+}
+
+// A watchedEvent is the poller's hold on an event.
+type watchedEvent struct{ *event }
+
+func (e *event) watch() watchedEvent {
+	e.uses.Retain()
+	return watchedEvent{e}
+}
+
+func (w watchedEvent) Release() {
+	if w.uses.Release() {
+		logFailure(w.free())
+	}
+}
+
+// logFailure reports what no caller is left to receive.
+func logFailure(err error) {
+	if err != nil {
+		slog.Error("cuda: releasing a driver object failed", "error", err)
+	}
+}

@@ -1,0 +1,160 @@
+// Package poll lets any number of goroutines wait for things that can only be polled, on one thread in all.
+package poll
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Probe is something that finishes or fails.
+type Probe interface {
+	Done() (bool, error)
+	// Release is called once, when the poller has no more use for the probe.
+	Release()
+}
+
+// A Poller's goroutine runs only while there is something to watch. The zero value is ready.
+//
+// Probes are watched in lines. Those of one line must finish in the order that they were added, so that only
+// the first of each is ever asked.
+type Poller struct {
+	mu      sync.Mutex
+	added   []*watch
+	running bool
+	wake    chan struct{}
+	// waiting counts the goroutines parked in Wait.
+	waiting atomic.Int64
+}
+
+type watch struct {
+	line      uintptr
+	probe     Probe
+	result    chan error // for Wait
+	then      func()     // for After
+	abandoned atomic.Bool
+}
+
+const (
+	// A goroutine is woken about a hundredth of its wait late, and never more than a nap.
+	lateness    = 128
+	shortestNap = 30 * time.Microsecond
+	longestNap  = 200 * time.Microsecond
+	// With nobody waiting, only housekeeping is delayed.
+	idleInterval = time.Millisecond
+)
+
+// Wait returns when the probe finishes or fails, or when ctx ends.
+func (p *Poller) Wait(ctx context.Context, line uintptr, probe Probe) error {
+	w := &watch{line: line, probe: probe, result: make(chan error, 1)}
+	p.waiting.Add(1)
+	defer p.waiting.Add(-1)
+	p.add(w)
+	select {
+	case err := <-w.result:
+		return err
+	case <-ctx.Done():
+		w.abandoned.Store(true)
+		return ctx.Err()
+	}
+}
+
+// After calls then, on the poller's goroutine, soon after the probe finishes or fails.
+func (p *Poller) After(line uintptr, probe Probe, then func()) {
+	p.add(&watch{line: line, probe: probe, then: then})
+}
+
+func (p *Poller) add(w *watch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.added = append(p.added, w)
+	if !p.running {
+		p.running, p.wake = true, make(chan struct{}, 1)
+		go p.run(p.wake)
+	} else if w.result != nil {
+		select {
+		case p.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (p *Poller) run(wake <-chan struct{}) {
+	lines := map[uintptr][]*watch{}
+	// With few processors, spinning would take one from the goroutines that feed the device.
+	maySpin := runtime.GOMAXPROCS(0) > 2
+	lastArrival := time.Now()
+	for {
+		added, more := p.collect(len(lines) == 0)
+		if !more {
+			return
+		}
+		for _, w := range added {
+			lines[w.line] = append(lines[w.line], w)
+			if w.result != nil {
+				lastArrival = time.Now()
+			}
+		}
+		switch nap := time.Since(lastArrival) / lateness; {
+		case sweep(lines):
+			runtime.Gosched() // those just woken are queued behind us
+		case p.waiting.Load() == 0:
+			select {
+			case <-wake:
+			case <-time.After(idleInterval):
+			}
+		case nap >= shortestNap || !maySpin:
+			sleep(min(max(nap, shortestNap), longestNap))
+		default:
+			// The probes take locks that launches need too.
+			for start := time.Now(); time.Since(start) < 3*time.Microsecond; {
+				continue
+			}
+		}
+	}
+}
+
+// collect takes the new watches, and stops the poller if it is idle and there are none.
+func (p *Poller) collect(idle bool) (added []*watch, more bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	added, p.added = p.added, nil
+	p.running = !idle || len(added) > 0
+	return added, p.running
+}
+
+// sweep reports whether any watch ended.
+func sweep(lines map[uintptr][]*watch) (progress bool) {
+	for id, line := range lines {
+		ended := 0
+		for ended < len(line) && line[ended].poll() {
+			line[ended] = nil
+			ended++
+		}
+		if ended == len(line) {
+			delete(lines, id)
+		} else if ended > 0 {
+			lines[id] = line[ended:]
+		}
+		progress = progress || ended > 0
+	}
+	return progress
+}
+
+func (w *watch) poll() (ended bool) {
+	var err error
+	if !w.abandoned.Load() {
+		if ended, err = w.probe.Done(); !ended && err == nil {
+			return false
+		}
+	}
+	w.probe.Release()
+	if w.then != nil {
+		w.then()
+	} else {
+		w.result <- err
+	}
+	return true
+}
