@@ -61,15 +61,10 @@ type Stream interface {
 	// Free releases memory from any stream's Alloc, after this stream's work so far.
 	Free(p Ptr, bytes int) error
 
-	// Copy enqueues a copy between ranges that do not overlap.
-	Copy(dst, src Ptr, bytes int) error
-	CopyStrided(c StridedCopy) error
-	Fill(f StridedFill) error
+	Enqueuer
 	// Upload and Download run in stream order, and return when the copy is complete.
 	Upload(dst Ptr, src []byte) error
 	Download(dst []byte, src Ptr) error
-	// Launch does not keep l or its Args.
-	Launch(l *Launch) error
 
 	Record(e Event) error
 	// Wait orders later work after e's latest recording, which may be on another context of the same back end.
@@ -81,6 +76,15 @@ type Stream interface {
 	After(f func()) error
 	// Destroy does not wait; enqueued work still runs.
 	Destroy() error
+}
+
+// An Enqueuer takes the work that a graph can record as well as a stream can run. It keeps none of its arguments.
+type Enqueuer interface {
+	// Copy enqueues a copy between ranges that do not overlap.
+	Copy(dst, src Ptr, bytes int) error
+	CopyStrided(c StridedCopy) error
+	Fill(f StridedFill) error
+	Launch(l *Launch) error
 }
 
 // An Event marks a point in a stream. One never recorded counts as done.

@@ -1,30 +1,22 @@
 package driver
 
-import (
-	"errors"
-	"fmt"
-)
+import "github.com/gocudacore/cuda/internal/errclass"
 
 // The classes of failure. Package cuda exports them under the same names.
 var (
-	ErrNoDriver     = errors.New("no NVIDIA driver")
-	ErrNoDevice     = errors.New("no such GPU")
-	ErrNotSupported = errors.New("not supported")
-	ErrInvalid      = errors.New("invalid argument")
-	ErrClosed       = errors.New("closed")
-	ErrOutOfMemory  = errors.New("out of memory")
-	ErrDeviceLost   = errors.New("device lost")
+	ErrNoDriver     = errclass.ErrNoDriver
+	ErrNoDevice     = errclass.ErrNoDevice
+	ErrNotSupported = errclass.ErrNotSupported
+	ErrInvalid      = errclass.ErrInvalid
+	ErrClosed       = errclass.ErrClosed
+	ErrOutOfMemory  = errclass.ErrOutOfMemory
+	ErrDeviceLost   = errclass.ErrDeviceLost
 )
 
 // Errorf formats an error that matches class without repeating the class's text. It understands %w.
 func Errorf(class error, format string, args ...any) error {
-	return &classified{class: class, cause: fmt.Errorf(format, args...)}
+	return errclass.Errorf(class, format, args...)
 }
-
-type classified struct{ class, cause error }
-
-func (e *classified) Error() string   { return e.cause.Error() }
-func (e *classified) Unwrap() []error { return []error{e.class, e.cause} }
 
 // A CompileError is a compiler's or linker's refusal. Package cuda turns it into its own type.
 type CompileError struct {

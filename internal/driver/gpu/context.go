@@ -29,13 +29,16 @@ type Context struct {
 	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
 	pool    C.CUmemoryPool
 	caches  sync.Map // the streams that cache blocks, as keys
-	pinned  pinnedCache
 	staging *staging.Pool
 	mover   mover
 
-	idleEvents idleEvents
-	poller     poll.Poller
-	spinners   atomic.Int32
+	idleEvents      idle[C.CUevent]
+	idleStreams     idle[C.CUstream] // by priority
+	idlePinned      idle[driver.Ptr] // by size class
+	idlePinnedBytes atomic.Int64
+
+	poller   poll.Poller
+	spinners atomic.Int32
 	// probe is an idle stream: asking whether it is done makes the driver report a fault.
 	probe C.CUstream
 	// printers counts loaded modules that can print.

@@ -6,11 +6,11 @@ package gpu
 import "C"
 
 import (
-	"sync"
-
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/usecount"
 )
+
+const maxIdleEvents = 1024
 
 type event struct {
 	c      *Context
@@ -33,7 +33,7 @@ func (c *Context) NewEvent(timing bool) (driver.Event, error) {
 func (c *Context) newEvent(timing bool) (*event, error) {
 	var flags C.uint
 	if !timing {
-		if handle := c.idleEvents.take(); handle != 0 {
+		if handle, ok := c.idleEvents.take(0); ok {
 			return &event{c: c, handle: handle, reusable: true}, nil
 		}
 		flags = C.CU_EVENT_DISABLE_TIMING
@@ -65,35 +65,8 @@ func (e *event) Destroy() error {
 }
 
 func (e *event) free() error {
-	if e.reusable && e.c.idleEvents.put(e.handle) {
+	if e.reusable && e.c.idleEvents.put(0, e.handle, maxIdleEvents) {
 		return nil
 	}
 	return e.c.released("cuEventDestroy", C.gc_cuEventDestroy(e.c.handle, e.handle))
-}
-
-// idleEvents spares a create and a destroy for each wait.
-type idleEvents struct {
-	mu      sync.Mutex
-	handles []C.CUevent
-}
-
-const maxIdleEvents = 1024
-
-func (l *idleEvents) take() (handle C.CUevent) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if n := len(l.handles); n > 0 {
-		handle, l.handles = l.handles[n-1], l.handles[:n-1]
-	}
-	return handle
-}
-
-func (l *idleEvents) put(handle C.CUevent) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.handles) >= maxIdleEvents {
-		return false
-	}
-	l.handles = append(l.handles, handle)
-	return true
 }

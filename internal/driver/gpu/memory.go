@@ -99,10 +99,7 @@ func (c *Context) FreeHost(kind driver.MemoryKind, p driver.Ptr, bytes int) erro
 	if kind != driver.Pinned {
 		return c.free(p)
 	}
-	if c.pinned.put(p, pinnedClass(bytes)) {
-		return nil
-	}
-	return c.freePinned(p)
+	return c.cachePinned(p, bytes)
 }
 
 // Locate implements driver.Context.
@@ -144,9 +141,7 @@ func (c *Context) Trim() error {
 	for s := range c.caches.Range {
 		err = multierr.Append(err, s.(*stream).flushBlocks())
 	}
-	for _, p := range c.pinned.drain() {
-		err = multierr.Append(err, c.freePinned(p))
-	}
+	err = multierr.Append(err, c.trimPinned())
 	if c.pool != 0 {
 		err = multierr.Append(err, c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)))
 	}

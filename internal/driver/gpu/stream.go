@@ -7,12 +7,11 @@ import "C"
 
 import (
 	"context"
+	"math"
 	"os"
 	"sync"
 	"syscall"
 	"unsafe"
-
-	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
 )
@@ -29,6 +28,7 @@ const inlineUpload = 64 << 10
 type stream struct {
 	c        *Context
 	handle   C.CUstream
+	priority int
 	borrowed bool
 	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
 	// every goroutine that uses the stream.
@@ -38,12 +38,17 @@ type stream struct {
 
 // NewStream implements driver.Context.
 func (c *Context) NewStream(priority int) (driver.Stream, error) {
-	var handle C.CUstream
-	status := C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority))
-	if err := c.check("cuStreamCreate", status); err != nil {
+	if err := c.lost(); err != nil {
 		return nil, err
 	}
-	return &stream{c: c, handle: handle}, nil
+	handle, _ := c.idleStreams.take(priority)
+	if handle == 0 {
+		status := C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority))
+		if err := c.check("cuStreamCreate", status); err != nil {
+			return nil, err
+		}
+	}
+	return &stream{c: c, handle: handle, priority: priority}, nil
 }
 
 // BorrowStream implements driver.Context.
@@ -126,12 +131,15 @@ func (s *stream) Wait(e driver.Event) error {
 	return s.c.check("cuStreamWaitEvent", C.gc_cuStreamWaitEvent(s.c.handle, s.handle, C.CUevent(e.Handle()), 0))
 }
 
+// Destroy keeps the driver's stream for reuse. Its handle may live on in an array interface, and the driver
+// would crash on a destroyed one.
 func (s *stream) Destroy() error {
 	if s.borrowed {
 		return nil
 	}
 	s.c.caches.Delete(s)
-	return multierr.Append(s.flushBlocks(), s.c.released("cuStreamDestroy", C.gc_cuStreamDestroy(s.c.handle, s.handle)))
+	defer s.c.idleStreams.put(s.priority, s.handle, math.MaxInt)
+	return s.flushBlocks()
 }
 
 // chars passes bytes as a typed pointer, which spares cgo's check for pointers inside them.

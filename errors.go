@@ -1,0 +1,100 @@
+package cuda
+
+import (
+	"fmt"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// The classes of failure. Match them with [errors.Is].
+var (
+	// ErrNoDriver means that no NVIDIA driver is installed, or that this build cannot use one.
+	ErrNoDriver = driver.ErrNoDriver
+	// ErrNoDevice means that the driver does not see the GPU that was asked for.
+	ErrNoDevice = driver.ErrNoDevice
+	// ErrNotSupported means that this device, driver or installation cannot do what was asked.
+	ErrNotSupported = driver.ErrNotSupported
+	// ErrInvalid means that the call itself was wrong, and did nothing.
+	ErrInvalid = driver.ErrInvalid
+	// ErrClosed means that an object was used after its Close, or its Device's.
+	ErrClosed = driver.ErrClosed
+	// ErrOutOfMemory means that memory ran out, even after collecting what was unreachable. The device is still usable.
+	ErrOutOfMemory = driver.ErrOutOfMemory
+	// ErrDeviceLost means that a kernel faulted. A GPU stays lost until the process restarts.
+	ErrDeviceLost = driver.ErrDeviceLost
+)
+
+// An ArgError is an argument that a kernel cannot take. Nothing ran. It matches [ErrInvalid].
+type ArgError struct {
+	Kernel string
+	// Index counts arguments from 0. It is -1 for a wrong count.
+	Index int
+
+	parameter string
+	cause     error
+}
+
+func (e *ArgError) Error() string {
+	switch {
+	case e == nil || e.cause == nil:
+		return "bad kernel argument"
+	case e.Index < 0:
+		return fmt.Sprintf("kernel %s: %v", e.parameter, e.cause)
+	}
+	return fmt.Sprintf("kernel %s, argument %d (%s): %v", e.Kernel, e.Index, e.parameter, e.cause)
+}
+
+// Unwrap returns ErrInvalid and the cause, which may match [ErrClosed] too.
+func (e *ArgError) Unwrap() []error {
+	if e == nil || e.cause == nil {
+		return []error{ErrInvalid}
+	}
+	return []error{ErrInvalid, e.cause}
+}
+
+// A FaultError is a kernel's mistake, as the CPU device reports it. It matches [ErrDeviceLost].
+type FaultError struct {
+	Kernel, File  string
+	Line          int
+	Block, Thread Dim3
+	// Reason says what the kernel did.
+	Reason string
+}
+
+func newFaultError(f driver.Fault) error {
+	return &FaultError{Kernel: f.Kernel, File: f.File, Line: f.Line, Block: dim3(f.Block), Thread: dim3(f.Thread), Reason: f.Reason}
+}
+
+func (e *FaultError) Error() string {
+	if e == nil {
+		return "kernel fault"
+	}
+	place := ""
+	if e.File != "" {
+		place = fmt.Sprintf("%s:%d: ", e.File, e.Line)
+	}
+	return fmt.Sprintf("%skernel %s, block %v, thread %v: %s", place, e.Kernel, e.Block, e.Thread, e.Reason)
+}
+
+// Unwrap returns ErrDeviceLost.
+func (e *FaultError) Unwrap() error { return ErrDeviceLost }
+
+// failed names the public call that an error comes from.
+func failed(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cuda: %s: %w", call, err)
+}
+
+func invalid(format string, args ...any) error { return driver.Errorf(ErrInvalid, format, args...) }
+
+func unsupported(format string, args ...any) error {
+	return driver.Errorf(ErrNotSupported, format, args...)
+}
+
+func errZero(kind string) error {
+	return invalid("the %s is nil or a zero value; check the error of the call that made it", kind)
+}
+
+func errClosed(kind string) error { return driver.Errorf(ErrClosed, "the %s is closed", kind) }

@@ -1,0 +1,5 @@
+package thread
+
+import "syscall"
+
+func id() int { return syscall.Gettid() }

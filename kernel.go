@@ -1,0 +1,72 @@
+package cuda
+
+import (
+	"sync/atomic"
+
+	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/signature"
+)
+
+// A Kernel is a __global__ function of a [Program], loaded and ready for [Stream.Launch].
+type Kernel struct {
+	program   *Program
+	function  driver.Function
+	signature ctype.Kernel
+	limits    driver.FunctionLimits
+
+	// How to pack the arguments is planned once.
+	parameters []parameter
+	argBytes   int
+	// sharedAllowed is the dynamic shared memory that a launch may ask for without opting in.
+	sharedAllowed atomic.Int64
+}
+
+func newKernel(p *Program, found ctype.Kernel) (*Kernel, error) {
+	function, err := p.module.Function(found.Symbol)
+	if err != nil {
+		return nil, err
+	}
+	slots := function.Slots()
+	sizes := make([]int, len(slots))
+	for i, slot := range slots {
+		sizes[i] = slot.Size
+	}
+	k := &Kernel{
+		program:    p,
+		function:   function,
+		signature:  signature.Reconcile(found, sizes),
+		limits:     function.Limits(),
+		parameters: make([]parameter, len(slots)),
+	}
+	for i, slot := range slots {
+		k.parameters[i].plan(k.signature.Params[i], slot)
+		k.argBytes = max(k.argBytes, slot.Offset+slot.Size)
+	}
+	k.sharedAllowed.Store(int64(max(0, p.life.dev.properties.SharedPerBlock-k.limits.StaticShared)))
+	return k, nil
+}
+
+// Name returns the kernel's qualified name in the source.
+func (k *Kernel) Name() string {
+	if k == nil {
+		return ""
+	}
+	return k.signature.Name
+}
+
+// String returns the kernel's signature.
+func (k *Kernel) String() string {
+	if k == nil || k.program == nil {
+		return "no kernel"
+	}
+	return k.signature.String()
+}
+
+// call runs a public method's body with the kernel's program held.
+func (k *Kernel) call(name string, f func() error) error {
+	if k == nil || k.program == nil {
+		return failed(name, errZero("Kernel"))
+	}
+	return k.program.call(name, f)
+}

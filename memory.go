@@ -1,0 +1,283 @@
+package cuda
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/strides"
+)
+
+// MemoryKind says where an array lives.
+type MemoryKind int
+
+// The kinds of memory.
+const (
+	// DeviceMemory is the GPU's own. The host reaches it only by copying.
+	DeviceMemory MemoryKind = iota
+	// PinnedMemory is host memory that kernels can use, and that copies without staging or blocking.
+	PinnedMemory
+	// ManagedMemory moves to whichever side uses it.
+	ManagedMemory
+	// GoMemory is an ordinary Go slice, or an array made of them.
+	GoMemory
+)
+
+func (k MemoryKind) String() string {
+	if k < DeviceMemory || k > GoMemory {
+		return fmt.Sprintf("MemoryKind(%d)", int(k))
+	}
+	return [...]string{"device", "pinned", "managed", "Go"}[k] + " memory"
+}
+
+// Alloc returns uninitialised device memory. An empty shape is one element, and an extent may be 0.
+// Any stream may use it at once. In a capture it is allocated once, now, and the graph holds it.
+func (s *Stream) Alloc(t DType, shape ...int) (*Buffer, error) {
+	return s.allocate("Alloc", deviceMemory{}, t, shape)
+}
+
+// AllocPinned returns uninitialised pinned memory, which the host may use on return.
+func (s *Stream) AllocPinned(t DType, shape ...int) (*Buffer, error) {
+	return s.allocate("AllocPinned", hostMemory(PinnedMemory), t, shape)
+}
+
+// AllocManaged returns uninitialised managed memory, which the host may use on return.
+func (s *Stream) AllocManaged(t DType, shape ...int) (*Buffer, error) {
+	return s.allocate("AllocManaged", hostMemory(ManagedMemory), t, shape)
+}
+
+// An allocation is the memory behind a Buffer and its views.
+type allocation struct {
+	resource
+	source  memoryOwner
+	ptr     driver.Ptr
+	bytes   int
+	kind    MemoryKind
+	history race.History
+
+	// counted memory shows in Stats and LiveBuffers, under this description.
+	counted bool
+	dtype   DType
+	shape   []int
+	dims    [4]int // spares small ranks an allocation for their shape and strides
+	// exposed memory was handed out as a Go slice, which does not keep the Buffer reachable.
+	exposed atomic.Bool
+
+	// special is set once any of the fields below is.
+	special     atomic.Bool
+	readOnly    bool
+	producer    uintptr // another library's stream
+	placeholder *placeholder
+	// loans counts the other processes that have the memory, during which it must not be written.
+	loans atomic.Int32
+}
+
+// A memoryOwner takes memory back.
+type memoryOwner interface {
+	// free gives the memory back after the work that uses it, and then retires a. It does not block.
+	free(a *allocation) error
+}
+
+// A memorySource is where allocations come from and go back to.
+type memorySource interface {
+	memoryOwner
+	memoryKind() MemoryKind
+	// allocate returns a.bytes, which is above zero. ordered memory exists only from this point of s on.
+	allocate(s *Stream, a *allocation) (p driver.Ptr, ordered bool, err error)
+}
+
+func (s *Stream) allocate(name string, source memorySource, t DType, shape []int) (*Buffer, error) {
+	w, err := s.begin(name)
+	if err != nil {
+		return nil, err
+	}
+	return w.endWith(w.allocate(source, t, shape))
+}
+
+// endWith ends a call that made b, and hands b to the user or closes it.
+func (w *work) endWith(b *Buffer, err error) (*Buffer, error) {
+	if err = w.end(err); err != nil {
+		if b != nil {
+			err = multierr.Append(err, b.life.close())
+		}
+		return nil, err
+	}
+	b.cleanup = backstop(b, b.life)
+	return b, nil
+}
+
+// allocate makes a Buffer with no backstop.
+func (w *work) allocate(source memorySource, t DType, shape []int) (*Buffer, error) {
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	a := &allocation{source: source, kind: source.memoryKind(), dtype: t, counted: true}
+	layout, err := strides.RowMajorIn(a.dims[:], t.Size(), shape)
+	if err != nil {
+		return nil, err
+	}
+	a.shape, a.bytes = layout.Shape, layout.Len()*t.Size()
+	s, d := w.stream, w.q.dev
+	if w.q.capture != nil {
+		if s, err = d.privateStream(); err != nil {
+			return nil, err
+		}
+	}
+	a.dev = d
+	if err = a.obtain(source, s); err != nil && a.bytes <= d.capacity(a.kind) {
+		err = d.reclaiming(err, func() error { return a.obtain(source, s) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%d bytes of %v, with %d in use: %w", a.bytes, a.kind, d.bytesInUse.Load(), err)
+	}
+	return d.ownedBuffer(a, t, layout)
+}
+
+// ownedBuffer registers a and makes the Buffer that owns it, with no backstop. If that fails it frees a.
+func (d *Device) ownedBuffer(a *allocation, t DType, layout strides.Layout) (*Buffer, error) {
+	if err := d.register(&a.resource, "Buffer", a); err != nil {
+		return nil, err
+	}
+	b := &Buffer{life: &a.resource, memory: a, owns: true}
+	b.root = b
+	b.place(a.ptr, t, layout)
+	return b, nil
+}
+
+// obtain gets a's memory, or leaves nothing behind.
+func (a *allocation) obtain(source memorySource, s *Stream) error {
+	d := a.dev
+	if err := d.reserve(a.bytes); err != nil {
+		return err
+	}
+	if a.bytes == 0 {
+		return nil
+	}
+	p, ordered, err := source.allocate(s, a)
+	if err != nil {
+		d.unreserve(a.bytes)
+		return err
+	}
+	a.ptr = p
+	if d.options.DetectRaces {
+		d.report("poisoning new memory", a.poison(s.q, ordered))
+	}
+	if q := s.q; ordered {
+		a.latest.Store(q)
+		a.arrival = q.arrive()
+		if q.borrowed != nil {
+			d.report("recording an allocation", multierr.Append(q.sealArrivals(), q.borrowed.record(q)))
+		}
+	}
+	return nil
+}
+
+// poison makes floats NaN and integers -1, so that reading what was never written shows.
+func (a *allocation) poison(q *queue, ordered bool) error {
+	const poison = 0xFF
+	if ordered || a.kind == DeviceMemory {
+		return q.stream.Fill(driver.StridedFill{Dst: a.ptr, Pattern: []byte{poison}, Shape: []int{a.bytes}, Strides: []int{1}})
+	}
+	bytes := a.ptr.HostBytes(a.bytes)
+	bytes[0] = poison
+	for filled := 1; filled < len(bytes); filled *= 2 {
+		copy(bytes[filled:], bytes[:filled])
+	}
+	return nil
+}
+
+func (a *allocation) releaseResource() error {
+	if a.counted {
+		a.dev.unreserve(a.bytes)
+		a.dev.space.frees.Add(1)
+	}
+	if a.bytes == 0 && a.counted {
+		return a.retire()
+	}
+	return a.source.free(a)
+}
+
+// collect reports whether unreachable memory may be closed.
+func (a *allocation) collect() bool {
+	if a.exposed.Load() {
+		return false
+	}
+	if d := a.dev; a.counted && d.options.DetectRaces && !a.uses.Closed() {
+		d.logger().Warn("cuda: a Buffer was collected without Close", "buffer", a.String())
+	}
+	return true
+}
+
+func (a *allocation) checkWritable() error {
+	switch {
+	case a.readOnly:
+		return invalid("the array is read-only")
+	case a.loans.Load() > 0:
+		return invalid("the Buffer is lent to another process, and cannot be written until Reclaim")
+	}
+	return nil
+}
+
+func (a *allocation) String() string {
+	text := fmt.Sprintf("%v%v in %v", a.dtype, a.shape, a.kind)
+	if a.site != "" {
+		text += ", made at " + a.site
+	}
+	return text
+}
+
+// deviceMemory is the context's own pool.
+type deviceMemory struct{}
+
+func (deviceMemory) memoryKind() MemoryKind { return DeviceMemory }
+
+func (deviceMemory) allocate(s *Stream, a *allocation) (driver.Ptr, bool, error) {
+	p, err := s.q.stream.Alloc(a.bytes)
+	return p, true, err
+}
+
+func (deviceMemory) free(a *allocation) error {
+	return a.freeInOrder(func(s driver.Stream) error { return s.Free(a.ptr, a.bytes) })
+}
+
+// freeInOrder calls free with a stream that is past all the work that uses a, and then retires a.
+func (a *allocation) freeInOrder(free func(driver.Stream) error) error {
+	var room [2]*queue
+	if users := a.users(room[:0]); len(users) == 1 {
+		if q := users[0]; q.borrowed == nil && q.dev.ctx == a.dev.ctx && q.alive.Acquire() {
+			err := free(q.stream)
+			q.releaseAlive()
+			return multierr.Append(err, a.retire())
+		}
+	}
+	a.afterUsers(func() error {
+		private, err := a.dev.privateStream()
+		if err != nil {
+			return err
+		}
+		return free(private.q.stream)
+	})
+	return nil
+}
+
+// hostMemory is pinned or managed memory, which no stream orders.
+type hostMemory MemoryKind
+
+func (m hostMemory) memoryKind() MemoryKind { return MemoryKind(m) }
+
+func (m hostMemory) allocate(_ *Stream, a *allocation) (driver.Ptr, bool, error) {
+	p := &a.dev.properties
+	if m.memoryKind() == ManagedMemory && !p.ManagedMemory {
+		return 0, false, unsupported("%s cannot share managed memory with the host while kernels run; use AllocPinned", p.Name)
+	}
+	ptr, err := a.dev.ctx.AllocHost(driver.MemoryKind(m), a.bytes)
+	return ptr, false, err
+}
+
+func (m hostMemory) free(a *allocation) error {
+	a.afterUsers(func() error { return a.dev.ctx.FreeHost(driver.MemoryKind(m), a.ptr, a.bytes) })
+	return nil
+}

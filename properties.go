@@ -1,0 +1,56 @@
+package cuda
+
+// Properties are the facts about a Device that never change. The CPU device reports those of the GPU it imitates.
+type Properties struct {
+	Name, UUID, PCIBusID string
+	// Ordinal is the number given to [Open], or -1 for the CPU device.
+	Ordinal int
+	// DriverVersion is the CUDA version that the driver supports, as 1000*major + 10*minor; 0 on the CPU device.
+	DriverVersion int
+	// Major and Minor are the compute capability.
+	Major, Minor int
+	TotalMemory  int
+
+	Multiprocessors, WarpSize                       int
+	MaxThreadsPerBlock, MaxThreadsPerMultiprocessor int
+	MaxBlock, MaxGrid                               Dim3
+	// MaxSharedBytesPerBlock counts static and dynamic shared memory together.
+	MaxSharedBytesPerBlock, SharedBytesPerMultiprocessor int
+	RegistersPerBlock, ConstantBytes, L2CacheBytes       int
+	// LeastPriority and GreatestPriority bound [StreamOptions.Priority]. A lower number is more urgent.
+	LeastPriority, GreatestPriority int
+
+	ManagedMemory, CooperativeLaunch, ClusterLaunch bool
+}
+
+// Properties returns the Device's fixed facts.
+func (d *Device) Properties() Properties {
+	if d == nil {
+		return Properties{}
+	}
+	p := &d.properties
+	return Properties{
+		Name: p.Name, UUID: p.UUID, PCIBusID: p.PCIBusID,
+		Ordinal: p.Ordinal, DriverVersion: p.DriverVersion,
+		Major: p.Major, Minor: p.Minor, TotalMemory: p.TotalMemory,
+
+		Multiprocessors: p.Multiprocessors, WarpSize: p.WarpSize,
+		MaxThreadsPerBlock: p.MaxThreadsPerBlock, MaxThreadsPerMultiprocessor: p.MaxThreadsPerMultiprocessor,
+		MaxBlock: dim3(p.MaxBlock), MaxGrid: dim3(p.MaxGrid),
+		MaxSharedBytesPerBlock: p.MaxSharedPerBlock, SharedBytesPerMultiprocessor: p.SharedPerMultiprocessor,
+		RegistersPerBlock: p.RegistersPerBlock, ConstantBytes: p.ConstantMemory, L2CacheBytes: p.L2CacheBytes,
+		LeastPriority: p.LeastPriority, GreatestPriority: p.GreatestPriority,
+
+		ManagedMemory: p.ManagedMemory, CooperativeLaunch: p.CooperativeLaunch, ClusterLaunch: p.ClusterLaunch,
+	}
+}
+
+// MemoryInfo returns the device's free and total bytes, over all processes. Memory that closed buffers left in
+// this process's caches counts as used until [Device.Trim].
+func (d *Device) MemoryInfo() (free, total int, err error) {
+	err = d.call("MemoryInfo", func() (err error) {
+		free, total, err = d.ctx.MemoryInfo()
+		return err
+	})
+	return free, total, err
+}

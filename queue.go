@@ -1,0 +1,204 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/usecount"
+)
+
+// A queue is the record behind a Stream. It lasts until the stream is closed and its work is done, so that
+// whatever the stream used can still be ordered after that work.
+type queue struct {
+	resource
+	stream   driver.Stream
+	handle   uintptr
+	priority int
+	borrowed *borrowedTail // nil for our own streams
+	capture  *branch       // nil unless the stream records a graph
+	parent   *queue        // of a branch of Parallel
+	timeline *race.Timeline
+
+	// alive guards stream, and is closed once the last work is done. idle is closed when stream is gone.
+	alive usecount.Count
+	idle  chan struct{}
+
+	arrivals arrivals
+	locals   locals
+
+	mu sync.Mutex
+	// kept holds Go values that enqueued work depends on.
+	kept     []any
+	branches []*Stream // idle, for Parallel
+	failure  error     // of a host function, not yet reported
+}
+
+func newQueue(stream driver.Stream) *queue {
+	return &queue{stream: stream, handle: stream.Handle(), idle: make(chan struct{})}
+}
+
+func describeNewStream(d *Device) string {
+	if d.stream == nil {
+		return "the Device's stream"
+	}
+	return "the stream made at " + race.CallSite()
+}
+
+// private reports whether q is the Device's private stream, which is never closed.
+func (q *queue) private() bool { return q.idle == nil }
+
+// finished reports whether the stream is closed and all its work is done.
+func (q *queue) finished() bool { return q.alive.Closed() }
+
+// wait blocks until the work that was enqueued through q is done.
+func (q *queue) wait(ctx context.Context) error {
+	m := q.mark()
+	err := q.whileAlive(func() error {
+		if q.borrowed != nil {
+			return q.borrowed.withEvent(q.dev, func(e driver.Event) error { return e.Sync(ctx) })
+		}
+		return q.stream.Sync(ctx)
+	})
+	if err == nil {
+		q.dev.hostSaw(m)
+	}
+	return err
+}
+
+// precede makes next wait for the work that was enqueued through q.
+func (q *queue) precede(next driver.Stream) error {
+	return q.whileAlive(func() error {
+		if q.borrowed != nil {
+			return q.borrowed.withEvent(q.dev, next.Wait)
+		}
+		return link(q.dev.ctx, q.stream, next)
+	})
+}
+
+// after calls f, which must not block, once the work that was enqueued through q is done or lost.
+func (q *queue) after(f func()) {
+	if q.borrowed == nil {
+		watching := false
+		_ = q.whileAlive(func() error { // on failure the wait below takes over, and reports
+			watching = q.stream.After(f) == nil
+			return nil
+		})
+		if watching {
+			return
+		}
+	}
+	go func() {
+		err := q.whileAlive(func() error {
+			if q.borrowed != nil {
+				return q.borrowed.withEvent(q.dev, func(e driver.Event) error { return e.Sync(context.Background()) })
+			}
+			return q.stream.Sync(context.Background())
+		})
+		q.dev.report("waiting for a stream", err)
+		f()
+	}()
+}
+
+// whileAlive calls f with the driver's stream held, unless all work is done already.
+func (q *queue) whileAlive(f func() error) error {
+	if !q.alive.Acquire() {
+		return nil
+	}
+	defer q.releaseAlive()
+	return f()
+}
+
+func (q *queue) releaseAlive() {
+	if q.alive.Release() {
+		go q.destroy()
+	}
+}
+
+func (q *queue) releaseResource() (err error) {
+	q.mu.Lock()
+	branches := q.branches
+	q.branches = nil
+	q.mu.Unlock()
+	for _, b := range branches {
+		err = multierr.Append(err, b.q.close())
+	}
+	q.after(func() {
+		if _, last := q.alive.Close(); last {
+			go q.destroy()
+		}
+	})
+	return err
+}
+
+func (q *queue) destroy() {
+	defer close(q.idle)
+	d := q.dev
+	if failure := q.takeFailure(); failure != nil {
+		d.report("a host function on a closed stream", failure)
+	}
+	q.locals.close(q, func() {
+		if q.timeline != nil {
+			// Whoever waits for a finished queue waits for nothing, so its work counts as seen.
+			d.hostSaw(q.mark())
+			d.space.closeTimeline(q.handle)
+		}
+		err := multierr.Combine(q.arrivals.destroy(), q.borrowed.destroy(), q.stream.Destroy(), q.retire())
+		d.report("closing a Stream", err)
+	})
+}
+
+// keepInterval is how often kept values are handed to the poller; doing it at each launch would cost an event.
+const keepInterval = 5 * time.Millisecond
+
+// keep holds values until the work enqueued so far is done.
+func (q *queue) keep(values []any) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.kept) == 0 {
+		time.AfterFunc(keepInterval, q.watchKept)
+	}
+	for _, v := range values {
+		// A loop passes the same few arrays again and again.
+		if !isPointer(v) || !slices.Contains(q.kept[max(0, len(q.kept)-8):], v) {
+			q.kept = append(q.kept, v)
+		}
+	}
+}
+
+func (q *queue) watchKept() {
+	q.mu.Lock()
+	kept := q.kept
+	q.kept = nil
+	q.mu.Unlock()
+	q.after(func() { runtime.KeepAlive(kept) })
+}
+
+// fail leaves err for the next wait on the stream.
+func (q *queue) fail(err error) {
+	for q.parent != nil {
+		q = q.parent
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.failure == nil {
+		q.failure = err
+	} else if !errors.Is(q.failure, err) {
+		q.dev.report("a host function", err)
+	}
+}
+
+func (q *queue) takeFailure() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	err := q.failure
+	q.failure = nil
+	return err
+}

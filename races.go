@@ -1,0 +1,127 @@
+package cuda
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/race"
+)
+
+// A RaceError reports, under [DeviceOptions.DetectRaces], two operations that use the same bytes, at least one of
+// them writing, with nothing to order them. The later call returns it, and does nothing.
+type RaceError struct {
+	Earlier, Later RaceAccess
+	advice         string
+}
+
+// A RaceAccess is one side of a [RaceError].
+type RaceAccess struct {
+	// Operation is the method, with the kernel's name for a launch.
+	Operation string
+	// Site is the Go file and line of the call.
+	Site string
+	// Stream describes the stream, or the host.
+	Stream string
+	Writes bool
+}
+
+func newRaceError(c *race.Conflict) *RaceError {
+	return &RaceError{
+		Earlier: RaceAccess{c.Earlier.Name, c.Earlier.Site, c.EarlierTimeline, c.EarlierWrites},
+		Later:   RaceAccess{c.Later.Name, c.Later.Site, c.LaterTimeline, c.LaterWrites},
+	}
+}
+
+func (e *RaceError) Error() string {
+	switch {
+	case e == nil:
+		return "data race"
+	case e.advice != "":
+		return e.advice
+	}
+	return fmt.Sprintf("data race: %s the memory that %s; order them with Wait, WaitStream or Sync", e.Later, e.Earlier)
+}
+
+func (a RaceAccess) String() string {
+	verb := "reads"
+	if a.Writes {
+		verb = "writes"
+	}
+	return fmt.Sprintf("%s at %s, on %s, %s", a.Operation, a.Site, a.Stream, verb)
+}
+
+// timelines gives each driver stream one timeline, however many Streams wrap it.
+type timelines struct {
+	mu       sync.Mutex
+	byHandle map[uintptr]*sharedTimeline
+}
+
+type sharedTimeline struct {
+	*race.Timeline
+	streams int
+}
+
+func (s *space) openTimeline(handle uintptr, name string) *race.Timeline {
+	t := &s.timelines
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byHandle == nil {
+		t.byHandle = map[uintptr]*sharedTimeline{}
+	}
+	if t.byHandle[handle] == nil {
+		t.byHandle[handle] = &sharedTimeline{Timeline: s.races.NewTimeline(name)}
+	}
+	t.byHandle[handle].streams++
+	return t.byHandle[handle].Timeline
+}
+
+func (s *space) closeTimeline(handle uintptr) {
+	t := &s.timelines
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	shared := t.byHandle[handle]
+	if shared.streams--; shared.streams == 0 {
+		shared.Close()
+		delete(t.byHandle, handle)
+	}
+}
+
+// mark is the point that q has been given work up to, or nothing when races are not being detected.
+func (q *queue) mark() (m race.Mark) {
+	if q.timeline != nil {
+		m = q.timeline.Mark()
+	}
+	return m
+}
+
+// follows tells the detector that q waits for a mark made in from.
+func (q *queue) follows(from *Device, m race.Mark) {
+	if q.timeline != nil && from.space == q.dev.space {
+		q.timeline.Wait(m)
+	}
+}
+
+// hostSaw tells the detector that the host waited for m.
+func (d *Device) hostSaw(m race.Mark) {
+	if d.options.DetectRaces {
+		d.space.races.HostSaw(m)
+	}
+}
+
+// checkRaces records the work's use of its buffers, unless that is a race.
+func (w *work) checkRaces() error {
+	var accesses []race.Access
+	for _, h := range w.holds {
+		if b := h.buffer; b != nil && b.life.dev.space == w.q.dev.space {
+			accesses = append(accesses, b.access(h.writes))
+		}
+	}
+	if conflict := w.q.timeline.Use(race.Op{Name: w.title(), Site: race.CallSite()}, accesses); conflict != nil {
+		return newRaceError(conflict)
+	}
+	return nil
+}
+
+func (b *Buffer) access(writes bool) race.Access {
+	return race.Access{History: &b.memory.history, Address: uintptr(b.ptr), Layout: b.layout, Write: writes}
+}

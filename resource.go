@@ -1,0 +1,218 @@
+package cuda
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/usecount"
+)
+
+// A resource is the lifetime of something that a Device owns. Calls and graphs hold it; streams that used it
+// are remembered; and once it is closed and nobody holds it, its owner releases it after those streams' work.
+//
+// The Device lists the resource and not the public object, so that one can be collected.
+type resource struct {
+	uses  usecount.Count
+	dev   *Device
+	kind  string // the public type
+	site  string // the line that made it, under DetectRaces
+	owner releaser
+
+	// latest is the queue that used it last, and earlier the others.
+	latest  atomic.Pointer[queue]
+	mu      sync.Mutex
+	earlier map[*queue]struct{}
+	pruneAt int
+	// arrival is the point in a stream from which memory exists.
+	arrival arrival
+
+	older, newer *resource
+}
+
+// A releaser gives back what a resource stands for, and calls retire when that is done, now or later.
+// It does not block.
+type releaser interface{ releaseResource() error }
+
+type releaseFunc func() error
+
+func (f releaseFunc) releaseResource() error { return f() }
+
+// register starts r's life. The caller holds the Device, or something made from it. If the Device is closing,
+// register closes r, so that its owner releases it either way.
+func (d *Device) register(r *resource, kind string, owner releaser) error {
+	r.dev, r.kind, r.owner = d, kind, owner
+	if d.options.DetectRaces {
+		r.site = race.CallSite()
+	}
+	if open := d.registry.add(r); !open {
+		return multierr.Append(errClosed("Device"), r.close())
+	}
+	return nil
+}
+
+// retire ends r's life, and the Device's with the last one.
+func (r *resource) retire() error {
+	if r.dev.registry.remove(r) {
+		return r.dev.finish()
+	}
+	return nil
+}
+
+// acquire holds r until release.
+func (r *resource) acquire() error {
+	if inHostFunction() {
+		return errHostFunction
+	}
+	if !r.uses.Acquire() {
+		return r.closedError()
+	}
+	return nil
+}
+
+func (r *resource) closedError() error {
+	if r.dev.registry.closing.Load() {
+		return errClosed("Device")
+	}
+	return errClosed(r.kind)
+}
+
+func (r *resource) release() {
+	if r.uses.Release() {
+		r.releaseUnasked()
+	}
+}
+
+func (r *resource) releaseUnasked() { r.dev.report("closing a "+r.kind, r.owner.releaseResource()) }
+
+func (r *resource) close() error {
+	if _, last := r.uses.Close(); !last {
+		return nil
+	}
+	if inHostFunction() {
+		// A stream is waiting for the caller, so the driver must not be made to wait for the stream.
+		r.dev.chores.add(1)
+		go func() {
+			defer r.dev.chores.add(-1)
+			r.releaseUnasked()
+		}()
+		return nil
+	}
+	return unlessLost(r.owner.releaseResource())
+}
+
+// usedOn notes that q is about to get work that uses r. The caller holds r.
+func (r *resource) usedOn(q *queue) error {
+	if r.latest.Load() == q {
+		return nil
+	}
+	return r.addUser(q)
+}
+
+func (r *resource) addUser(q *queue) error {
+	if r.arrival.queue != nil && !r.knows(q) {
+		if err := r.arrival.precede(q); err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	previous := r.latest.Swap(q)
+	if previous == nil || previous == q || previous.finished() {
+		return nil
+	}
+	if r.earlier == nil {
+		r.earlier = map[*queue]struct{}{}
+	}
+	r.earlier[previous] = struct{}{}
+	if len(r.earlier) > r.pruneAt {
+		maps.DeleteFunc(r.earlier, func(q *queue, _ struct{}) bool { return q.finished() })
+		r.pruneAt = 2*len(r.earlier) + 8
+	}
+	return nil
+}
+
+func (r *resource) knows(q *queue) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, known := r.earlier[q]
+	return known || r.latest.Load() == q
+}
+
+// users appends the queues whose work may use r, the latest first.
+func (r *resource) users(to []*queue) []*queue {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	latest := r.latest.Load()
+	if latest != nil && !latest.finished() {
+		to = append(to, latest)
+	}
+	for q := range r.earlier {
+		if q != latest && !q.finished() {
+			to = append(to, q)
+		}
+	}
+	return to
+}
+
+// afterUsers runs free, which may block, once the work that uses r is done, and then retires r.
+func (r *resource) afterUsers(free func() error) {
+	users := r.users(nil)
+	chores := 1
+	for _, q := range users {
+		if q.dev != r.dev {
+			chores = 0
+		}
+	}
+	r.dev.chores.add(chores)
+	var remaining atomic.Int64
+	remaining.Store(int64(len(users)) + 1)
+	step := func() {
+		if remaining.Add(-1) > 0 {
+			return
+		}
+		go func() {
+			defer r.dev.chores.add(-chores)
+			r.dev.report("closing a "+r.kind, multierr.Append(free(), r.retire()))
+		}()
+	}
+	for _, q := range users {
+		q.after(step)
+	}
+	step()
+}
+
+// unlessLost keeps cleanup quiet after a fault, which the caller has heard of or will.
+func unlessLost(err error) error {
+	if err == nil || errors.Is(err, ErrDeviceLost) {
+		return nil
+	}
+	return err
+}
+
+// Close closes each of closers, which may be any [io.Closer] or a slice or array of them. It skips nil, goes on
+// after a failure, and combines the errors.
+func Close(closers ...any) (err error) {
+	for _, c := range closers {
+		v := reflect.ValueOf(c)
+		if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+			continue
+		}
+		if closer, ok := c.(io.Closer); ok {
+			err = multierr.Append(err, closer.Close())
+		} else if v.Kind() == reflect.Slice || v.Kind() == reflect.Array {
+			for i := range v.Len() {
+				err = multierr.Append(err, Close(v.Index(i).Interface()))
+			}
+		} else {
+			err = multierr.Append(err, failed("Close", invalid("a %T has no Close method", c)))
+		}
+	}
+	return err
+}

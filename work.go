@@ -1,0 +1,250 @@
+package cuda
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A work is one call on a Stream. Each goes the same way: begin; check the arguments, holding what they name;
+// prepare, after which the call may enqueue on target; end.
+type work struct {
+	name   string
+	kernel *Kernel
+	stream *Stream
+	q      *queue
+	// target is the driver's stream, or the recorder of a capture.
+	target   driver.Enqueuer
+	prepared bool
+
+	holds []hold
+	// foreign holds other libraries' arrays, which must stay reachable until the work is done.
+	foreign []any
+	// producers are those arrays' streams, which are ordered before and after the work.
+	producers []uintptr
+	borrowed  []driver.Stream
+	temporary []*Buffer
+
+	launch   driver.Launch
+	args     []byte
+	hostArgs []hostArgument
+	recorder recorder
+}
+
+// A hold keeps a resource from being released. For memory it also says which bytes are used, and how.
+type hold struct {
+	resource *resource
+	buffer   *Buffer
+	writes   bool
+}
+
+// works are pooled so that a launch allocates nothing.
+var works = sync.Pool{New: func() any { return new(work) }}
+
+func (s *Stream) begin(name string) (*work, error) {
+	if s == nil || s.q == nil {
+		return nil, failed(name, errZero("Stream"))
+	}
+	q := s.q
+	if err := q.acquire(); err != nil {
+		return nil, failed(name, err)
+	}
+	w := works.Get().(*work)
+	w.name, w.stream, w.q, w.target = name, s, q, q.stream
+	if q.capture != nil {
+		w.target = &w.recorder
+	} else if err := q.checkOwnerCapture(); err != nil {
+		return nil, w.end(err)
+	}
+	return w, nil
+}
+
+func (w *work) title() string {
+	if w.kernel != nil {
+		return w.name + " " + w.kernel.signature.Name
+	}
+	return w.name
+}
+
+// hold keeps r until the work ends, and ties it to the stream.
+func (w *work) hold(r *resource) error {
+	if !r.uses.Acquire() {
+		return r.closedError()
+	}
+	w.holds = append(w.holds, hold{resource: r})
+	return nil
+}
+
+// use holds a buffer that the work reads, or writes too.
+func (w *work) use(b *Buffer, writes bool) error {
+	if b == nil || b.life == nil {
+		return errZero("Buffer")
+	}
+	if !b.life.uses.Acquire() {
+		return b.life.closedError()
+	}
+	w.holds = append(w.holds, hold{b.life, b, writes})
+	if b.memory.special.Load() {
+		return w.useSpecial(b, writes)
+	}
+	return nil
+}
+
+// useSpecial covers the rare kinds of memory, off the path of an ordinary launch.
+func (w *work) useSpecial(b *Buffer, writes bool) error {
+	m := b.memory
+	if m.placeholder != nil && !w.q.capture.defines(m.placeholder) {
+		return invalid("the Buffer is a graph's allocation node, and only that graph's nodes can use it")
+	}
+	if writes {
+		if err := m.checkWritable(); err != nil {
+			return err
+		}
+	}
+	w.orderWith(m.producer)
+	return nil
+}
+
+func (w *work) orderWith(producer uintptr) {
+	if producer != 0 && producer != w.q.handle && !slices.Contains(w.producers, producer) {
+		w.producers = append(w.producers, producer)
+	}
+}
+
+// scratch returns device memory that lasts as long as the work needs it.
+func (w *work) scratch(bytes int) (driver.Ptr, error) {
+	b, err := w.allocate(deviceMemory{}, Uint8, []int{bytes})
+	if err != nil {
+		return 0, err
+	}
+	w.temporary = append(w.temporary, b)
+	return b.ptr, w.use(b, true)
+}
+
+// prepare orders the stream after what the work depends on. Nothing that is checked before it has any effect.
+func (w *work) prepare() error {
+	q := w.q
+	if q.capture != nil {
+		w.prepared = true
+		return q.capture.check()
+	}
+	if q.timeline != nil {
+		if err := multierr.Append(w.checkOuterStream(), w.checkRaces()); err != nil {
+			return err
+		}
+	}
+	w.prepared = true
+	if err := q.sealArrivals(); err != nil {
+		return err
+	}
+	for i := range w.holds {
+		if err := w.holds[i].resource.usedOn(q); err != nil {
+			return err
+		}
+	}
+	for _, handle := range w.producers {
+		if err := w.waitForProducer(handle); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *work) waitForProducer(handle uintptr) error {
+	ctx := w.q.dev.ctx
+	producer, err := ctx.BorrowStream(handle)
+	if err != nil {
+		return invalid("an array's stream: %w", err)
+	}
+	if capturing, err := producer.Capturing(); err != nil || capturing {
+		return multierr.Combine(err, unsupported("an array's stream is recording another library's graph"), producer.Destroy())
+	}
+	w.borrowed = append(w.borrowed, producer)
+	return link(ctx, producer, w.q.stream)
+}
+
+// sync waits for the stream.
+func (w *work) sync(ctx context.Context) error {
+	m := w.q.mark()
+	if err := w.q.stream.Sync(ctx); err != nil {
+		return err
+	}
+	w.q.dev.hostSaw(m)
+	return w.q.takeFailure()
+}
+
+// blocking runs f, which returns when all that the stream had is done.
+func (w *work) blocking(f func() error) error {
+	m := w.q.mark()
+	if err := f(); err != nil {
+		return err
+	}
+	w.q.dev.hostSaw(m)
+	return w.q.takeFailure()
+}
+
+func (w *work) refuseCapture(what string) error {
+	if w.q.capture != nil {
+		return invalid("%s cannot be recorded in a graph", what)
+	}
+	return nil
+}
+
+// end lets go of everything, and names the call in its error.
+func (w *work) end(err error) error {
+	q := w.q
+	if w.prepared {
+		err = w.follow(err)
+	}
+	for i := range w.holds {
+		w.holds[i].resource.release()
+	}
+	for _, b := range w.temporary {
+		err = multierr.Append(err, b.life.close())
+	}
+	if err != nil {
+		err = failed(w.name, err)
+	}
+	w.reset()
+	works.Put(w)
+	q.release()
+	return err
+}
+
+// follow does what must come after the work in the stream, even if enqueuing failed half way.
+func (w *work) follow(err error) error {
+	q := w.q
+	if q.capture != nil {
+		if err != nil {
+			return err
+		}
+		return q.capture.add(w)
+	}
+	for _, producer := range w.borrowed {
+		err = multierr.Combine(err, link(q.dev.ctx, q.stream, producer), producer.Destroy())
+	}
+	if q.borrowed != nil {
+		err = multierr.Append(err, q.borrowed.record(q))
+	}
+	if len(w.foreign) > 0 {
+		q.keep(w.foreign)
+	}
+	return err
+}
+
+func (w *work) reset() {
+	w.kernel, w.stream, w.q, w.target, w.prepared = nil, nil, nil, nil, false
+	w.launch.Function = nil
+	w.holds, w.foreign, w.producers = emptied(w.holds), emptied(w.foreign), w.producers[:0]
+	w.borrowed, w.temporary, w.hostArgs = emptied(w.borrowed), emptied(w.temporary), emptied(w.hostArgs)
+	w.recorder = recorder{}
+}
+
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}
