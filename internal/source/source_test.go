@@ -54,6 +54,7 @@ func TestRefusals(t *testing.T) {
 		"middle of a character": {Text: wide("\ufeff"+sample, binary.LittleEndian) + "x"},
 		"is empty":              {Text: "\ufeff \r\n"},
 		"source's name":         {Text: sample, Name: "a\"\n#error"},
+		"leading dash":          {Text: sample, Name: "-o k.cu"},
 		"header name":           {Text: sample, Headers: map[string]string{"": "x"}},
 		"both named a.h":        {Text: sample, Headers: map[string]string{"a.h": "x", "./a.h": "y"}},
 		"C identifier":          {Text: sample, Defines: map[string]string{"A=1 -G": ""}},

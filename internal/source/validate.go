@@ -12,8 +12,9 @@ import (
 
 // validate refuses what would become something else inside an option, a directive or a C string.
 func validate(src *object.Source) error {
-	if !isFileName(src.Name) {
-		return driver.Errorf(driver.ErrInvalid, "the source's name %q must be UTF-8 without quotes, angle brackets or control characters", src.Name)
+	if !isFileName(src.Name) || strings.HasPrefix(strings.TrimSpace(src.Name), "-") {
+		return driver.Errorf(driver.ErrInvalid,
+			"the source's name %q must be UTF-8 without quotes, angle brackets, control characters or a leading dash", src.Name)
 	}
 	for name := range src.Headers {
 		if base := path.Base(cleanName(name)); !isFileName(name) || base == "." || base == ".." || base == "/" {

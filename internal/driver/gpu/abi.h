@@ -8,3 +8,4 @@
 #endif
 
 #include "abi_core.h"
+#include "abi_link.h"
