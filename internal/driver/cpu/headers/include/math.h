@@ -40,8 +40,9 @@ template <> struct promoted<long long> : promoted<int> {};
 template <> struct promoted<unsigned long long> : promoted<int> {};
 template <> struct promoted<double> : promoted<int> {};
 
-template <class _T, bool = __is_class(_T)> struct number { __host__ __device__ static _T value(); };
-template <class _T> struct number<_T, true> {};
+template <class _T, bool _IsClass> struct scalar { __host__ __device__ static _T value(); };
+template <class _T> struct scalar<_T, true> {};
+template <class _T> struct number : scalar<_T, __is_class(_T)> {};
 } // namespace __gocuda_math
 
 #define __GOCUDA_PROMOTE1(name)                                                                \
