@@ -36,7 +36,7 @@ func (a ArrayInterface) CUDAArrayInterface() ArrayInterface { return a }
 // CUDAArrayInterface describes b to another library. Its Stream is one that comes after all the work enqueued
 // on b so far. Keep b reachable and open while the description is used. A closed buffer gives the zero value.
 func (b *Buffer) CUDAArrayInterface() ArrayInterface {
-	if b == nil || b.life == nil || b.life.acquire() != nil {
+	if b == nil || b.life == nil || b.memory.placeholder != nil || b.life.acquire() != nil {
 		return ArrayInterface{}
 	}
 	defer runtime.KeepAlive(b)
@@ -121,19 +121,30 @@ func (d *Device) wrap(array any) (*Buffer, error) {
 	case !o.reachable:
 		return nil, errUnreachable(d)
 	}
+	b, err := d.foreignBuffer(&o)
+	if err == nil {
+		backstop(b, b.life)
+	}
+	return b, err
+}
+
+// foreignBuffer returns a view of o, with no backstop.
+func (d *Device) foreignBuffer(o *operand) (*Buffer, error) {
 	described := o.describe()
+	if !o.sized {
+		described.DType = Uint8
+	}
 	layout, err := strides.New(described.DType.Size(), described.Shape, described.Strides)
 	if err != nil {
 		return nil, err
 	}
-	a := &allocation{source: &foreignMemory{array}, ptr: o.ptr, kind: o.kind, readOnly: o.readOnly, producer: o.producer}
+	a := &allocation{source: &foreignMemory{o.value}, ptr: o.ptr, kind: o.kind, readOnly: o.readOnly, producer: o.producer}
 	a.special.Store(true)
 	b, err := d.ownedBuffer(a, described.DType, layout)
 	if err != nil {
 		return nil, err
 	}
 	b.owns = false
-	backstop(b, b.life)
 	return b, nil
 }
 
@@ -361,10 +372,20 @@ func (w *work) useOperand(o *operand, writes bool) error {
 	if o.host != nil {
 		return w.refuseCapture(fmt.Sprintf("Go memory (a %T; use a pinned Buffer)", o.value))
 	}
-	if o.ptr != 0 {
-		w.foreign = append(w.foreign, o.value)
-		w.orderWith(o.producer)
+	if o.ptr == 0 {
+		return nil
 	}
+	if w.q.capture != nil {
+		// A graph holds another library's array as it holds anything else.
+		b, err := w.q.dev.foreignBuffer(o)
+		if err != nil {
+			return err
+		}
+		w.temporary = append(w.temporary, b)
+		return w.use(b, writes)
+	}
+	w.foreign = append(w.foreign, o.value)
+	w.orderWith(o.producer)
 	return nil
 }
 

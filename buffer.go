@@ -94,7 +94,7 @@ func (b *Buffer) Device() *Device {
 // Ptr returns the address of the first element, or 0 if the buffer is empty or closed. Use through it is not
 // tracked: as with [os.File.Fd], keep b reachable and open until that work is done.
 func (b *Buffer) Ptr() Ptr {
-	if b.check() != nil {
+	if b.check() != nil || b.memory.placeholder != nil {
 		return 0
 	}
 	return Ptr(b.ptr)

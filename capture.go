@@ -1,30 +1,303 @@
 package cuda
 
-import "github.com/gocudacore/cuda/internal/driver"
+import (
+	"fmt"
+	"slices"
+	"sync"
 
-type (
-	branch       struct{}
-	capturePoint struct{}
-	placeholder  struct{}
-	recorder     struct{ driver.Enqueuer }
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/thread"
 )
 
-var (
-	errNoCapture    = unsupported("graphs are not available")
-	errHostFunction = errNoCapture
-)
+// Capture calls f with a private stream, and returns what f enqueued there as a Graph. Nothing runs until the
+// graph is launched. Calls that wait for the device, or that take Go memory, are refused on that stream; memory
+// is allocated once, now, and the graph holds it. Other goroutines may use the Device freely meanwhile.
+func (d *Device) Capture(f func(s *Stream) error) (g *Graph, err error) {
+	err = d.call("Capture", func() error {
+		p, err := d.record(&recording{}, f)
+		if err == nil {
+			g, err = d.instantiate(p)
+		}
+		return err
+	})
+	return g, err
+}
 
-func inHostFunction() bool { return false }
+// Capturing reports whether the stream records a graph, rather than running its work.
+func (s *Stream) Capturing() bool {
+	return s != nil && s.q != nil && s.q.capture != nil && !s.q.uses.Closed()
+}
 
-// Capturing reports whether the stream records a graph.
-func (s *Stream) Capturing() bool { return s != nil && s.q != nil && s.q.capture != nil }
+// A recording is a capture in progress. Calls are checked as on any stream, and then kept as steps. The driver
+// sees nothing of it, except inside Native, so nothing that happens elsewhere can break it.
+type recording struct {
+	dev *Device
+	// definition is the one whose allocation nodes the steps may use, or nil.
+	definition  *nodeSet
+	conditional bool
+	depth       int
 
-func (*branch) check() error                     { return errNoCapture }
-func (*branch) add(*work) error                  { return errNoCapture }
-func (*branch) waitFor(*branch) error            { return errNoCapture }
-func (*branch) waitAt(*capturePoint) error       { return errNoCapture }
-func (*branch) native(*work, func() error) error { return errNoCapture }
-func (*branch) fork() (*Stream, error)           { return nil, errNoCapture }
-func (*branch) point() *capturePoint             { return nil }
-func (*branch) defines(*placeholder) bool        { return false }
-func (*work) checkOuterStream() error            { return nil }
+	mu       sync.Mutex
+	plan     plan
+	branches []*branch
+	ended    bool
+}
+
+// A branch is one stream of a recording. Its methods take a nil branch for a stream that is not capturing.
+type branch struct {
+	recording *recording
+	q         *queue
+	// tail is what the next step comes after. covered holds other branches' entries that a step of ours followed.
+	tail, covered []*entry
+	waited        bool
+	// suspended is set while the body of a conditional is being recorded.
+	suspended bool
+	// companion is a real stream, for C libraries and their Local state.
+	companion *queue
+	native    sync.Mutex
+}
+
+// A capturePoint is an Event recorded in a capture.
+type capturePoint struct {
+	recording     *recording
+	tail, covered []*entry
+}
+
+// recordings marks the goroutines inside a capture's function, under DetectRaces.
+var recordings thread.Scope[*recording]
+
+const maxNesting = 32
+
+// record calls f, and returns the plan, which the caller owns.
+func (d *Device) record(r *recording, f func(*Stream) error) (p *plan, err error) {
+	if f == nil {
+		return nil, errZero("function")
+	}
+	if r.depth > maxNesting {
+		return nil, invalid("conditionals are nested more than %d deep", maxNesting)
+	}
+	if err := d.registry.pin(); err != nil {
+		return nil, err
+	}
+	defer d.registry.unpin()
+	d.space.captures.enter()
+	defer d.space.captures.leave()
+
+	r.dev = d
+	s := r.newBranch()
+	defer func() {
+		if r.end(); p == nil { // also when f panics
+			r.plan.release()
+		}
+	}()
+	if !d.options.DetectRaces {
+		err = f(s)
+	} else if recordings.Run(r, func() { err = f(s) }); err == nil {
+		r.end()
+		err = r.plan.checkRaces()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &r.plan, nil
+}
+
+func (r *recording) newBranch() *Stream {
+	q := &queue{}
+	q.dev, q.kind, q.owner = r.dev, "Stream of a capture", releaseFunc(func() error { return nil })
+	q.capture = &branch{recording: r, q: q}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.branches = append(r.branches, q.capture)
+	return &Stream{q: q, kept: true}
+}
+
+func (r *recording) end() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ended = true
+	for _, b := range r.branches {
+		b.q.uses.Close()
+	}
+}
+
+func (b *branch) fork() (*Stream, error) { return b.recording.newBranch(), nil }
+
+func (b *branch) defines(p *placeholder) bool {
+	return b != nil && p != nil && p.owner == b.recording.definition
+}
+
+func (b *branch) refuseInConditional(what string) error {
+	if b != nil && b.recording.conditional {
+		return unsupported("the body of a conditional runs on the device alone, and cannot have %s", what)
+	}
+	return nil
+}
+
+// lock takes the recording's lock, if the branch can take another step.
+func (b *branch) lock() error {
+	b.recording.mu.Lock()
+	switch {
+	case b.recording.ended:
+		b.recording.mu.Unlock()
+		return errClosed(b.q.kind)
+	case b.suspended:
+		b.recording.mu.Unlock()
+		return invalid("the body of a conditional must use the stream that its function is given, not the one outside")
+	}
+	return nil
+}
+
+// add makes what w recorded the branch's next step.
+func (b *branch) add(w *work) error {
+	if outer, inside := natives.Current(); inside && outer.q == b.q {
+		return outer.interrupt(w)
+	}
+	if err := b.lock(); err != nil {
+		return err
+	}
+	defer b.recording.mu.Unlock()
+	e := w.entry()
+	if b.waited {
+		b.covered, b.waited = append(b.covered, b.tail...), false
+	}
+	e.after, b.tail = b.tail, []*entry{e}
+	b.recording.plan.add(e)
+	return nil
+}
+
+func (b *branch) point() *capturePoint {
+	if b == nil {
+		return nil
+	}
+	b.recording.mu.Lock()
+	defer b.recording.mu.Unlock()
+	return &capturePoint{b.recording, b.tail, slices.Clip(b.covered)}
+}
+
+func (b *branch) waitFor(other *branch) error { return b.waitAt(other.point()) }
+
+func (b *branch) waitAt(p *capturePoint) error {
+	if b == nil || p == nil || p.recording != b.recording {
+		return invalid("a capture's streams can be ordered only with each other; order the stream that launches the graph instead")
+	}
+	if err := b.lock(); err != nil {
+		return err
+	}
+	defer b.recording.mu.Unlock()
+	tail := slices.DeleteFunc(slices.Clone(b.tail), func(e *entry) bool { return slices.Contains(p.covered, e) })
+	for _, e := range p.tail {
+		if !slices.Contains(tail, e) {
+			tail = append(tail, e)
+		}
+	}
+	b.tail, b.waited = tail, true
+	return nil
+}
+
+// realStream returns the branch's companion, which lasts until the work of every graph with these steps is done.
+func (b *branch) realStream() (*queue, error) {
+	r := b.recording
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b.companion != nil {
+		return b.companion, nil
+	}
+	if r.ended {
+		return nil, errClosed(b.q.kind)
+	}
+	s, err := r.dev.newStream(0)
+	if err != nil {
+		return nil, err
+	}
+	// The Device is pinned, so it closes neither of these, and they are closed but held from the start.
+	q, keeper := s.q, new(resource)
+	q.uses.Retain()
+	err = r.dev.register(keeper, "capture's stream", releaseFunc(func() error {
+		keeper.afterUsers(func() error {
+			q.release()
+			return nil
+		})
+		return nil
+	}))
+	r.plan.extras = append(r.plan.extras, (&step{dev: r.dev, holds: []hold{{resource: keeper}}}).start())
+	b.companion = q
+	return q, multierr.Combine(err, s.Close(), keeper.close())
+}
+
+// natives marks the goroutines inside a Native call of a capture.
+var natives thread.Scope[*work]
+
+// recordNative has the driver capture what call enqueues on the companion stream.
+func (w *work) recordNative(call func(stream uintptr) error) (err error) {
+	b := w.q.capture
+	q, err := b.realStream()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(w.holds, func(h hold) bool { return h.buffer.memory.placeholder != nil }) {
+		return unsupported("an allocation node has no address until its graph is instantiated; use Stream.Alloc")
+	}
+	if outer, inside := natives.Current(); inside && outer.q == w.q {
+		return call(q.handle)
+	}
+	b.native.Lock()
+	defer b.native.Unlock()
+	if err := q.stream.BeginFragment(); err != nil {
+		return err
+	}
+	w.inFragment = true
+	defer func() {
+		err = multierr.Append(err, w.endFragment())
+		w.recorder.kind = NativeNode
+	}()
+	natives.Run(w, func() { err = call(q.handle) })
+	return err
+}
+
+func (w *work) endFragment() error {
+	if !w.inFragment {
+		return invalid("the recording of this Native call broke off earlier")
+	}
+	w.inFragment = false
+	fragment, err := w.q.capture.companion.stream.EndFragment()
+	if err != nil {
+		return fmt.Errorf("the library did something that a graph cannot record: %w", err)
+	}
+	if fragment != nil {
+		return w.recorder.record(NativeNode, &driver.Recorded{Fragment: fragment})
+	}
+	return nil
+}
+
+// interrupt puts a call that was made inside w's Native function between what the library enqueued before and after.
+func (w *work) interrupt(inner *work) error {
+	if inner.recorder.function != nil || inner.recorder.nested != nil {
+		return unsupported("%s cannot be recorded inside a Native call", inner.name)
+	}
+	if err := w.endFragment(); err != nil {
+		return err
+	}
+	w.recorder.ops, inner.recorder.ops = append(w.recorder.ops, inner.recorder.ops...), nil
+	for _, h := range inner.holds {
+		w.share(h)
+	}
+	err := w.q.capture.companion.stream.BeginFragment()
+	w.inFragment = err == nil
+	return err
+}
+
+// checkOuterStream catches work meant for a capture that went to a stream outside it, and so would run just once, now.
+func (w *work) checkOuterStream() error {
+	r, inside := recordings.Current()
+	if !inside || r.dev.space != w.q.dev.space || len(w.holds) == 0 {
+		return nil
+	}
+	later := RaceAccess{Operation: w.title(), Site: race.CallSite(), Stream: "a stream outside the capture"}
+	return &RaceError{Later: later, advice: fmt.Sprintf(
+		"%s at %s is inside a capture but on a stream outside it, so it would run now and not in the graph; use the stream that the function is given",
+		later.Operation, later.Site)}
+}

@@ -20,15 +20,19 @@ func (s *Stream) Copy(dst, src any) error {
 	if err != nil {
 		return err
 	}
+	return w.end(w.copyArrays(dst, src))
+}
+
+func (w *work) copyArrays(dst, src any) error {
 	to, err := w.q.dev.recognise(dst)
 	if err != nil {
-		return w.end(fmt.Errorf("the destination: %w", err))
+		return fmt.Errorf("the destination: %w", err)
 	}
 	from, err := w.q.dev.recognise(src)
 	if err != nil {
-		return w.end(fmt.Errorf("the source: %w", err))
+		return fmt.Errorf("the source: %w", err)
 	}
-	return w.end(w.copy(&to, &from))
+	return w.copy(&to, &from)
 }
 
 // Upload copies any array to new device memory. The shape defaults to src's, and must have as many elements.

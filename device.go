@@ -100,7 +100,7 @@ func (d *Device) LiveBuffers() []string {
 	}
 	var live []string
 	for _, r := range d.registry.snapshot() {
-		if a, ok := r.owner.(*allocation); ok && a.counted && !r.uses.Closed() {
+		if a, ok := r.owner.(*allocation); ok && a.counted && !a.graphOwned && !r.uses.Closed() {
 			live = append(live, a.String())
 		}
 	}
@@ -168,7 +168,14 @@ func (d *Device) close() error {
 		err = multierr.Append(err, q.close())
 	}
 	for _, q := range queues {
-		<-q.idle
+		err = multierr.Append(err, unlessLost(q.wait(context.Background())))
+	}
+	<-d.chores.zero()
+	for _, q := range queues {
+		// One that is still held, perhaps by our own caller, is released when that hold ends.
+		if q.releasing.Load() {
+			<-q.idle
+		}
 	}
 	<-d.chores.zero()
 	return multierr.Append(err, d.self.close())

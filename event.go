@@ -241,6 +241,13 @@ func (e *eventState) currentMark() race.Mark {
 	return e.mark
 }
 
+// recordedAgain is for a graph's launch.
+func (e *eventState) recordedAgain(m race.Mark) {
+	e.state.Lock()
+	defer e.state.Unlock()
+	e.mark, e.done = m, nil
+}
+
 func (e *eventState) releaseResource() error {
 	if e.latest.Load() != nil { // a graph's node
 		e.afterUsers(e.destroy)

@@ -31,6 +31,9 @@ func (b *Buffer) withHost(ctx context.Context, f func(slice any) error) error {
 	if ctx == nil || f == nil {
 		return errZero("context or function")
 	}
+	if inHostFunction() {
+		return errHostFunction
+	}
 	if err := b.acquireForHost(); err != nil {
 		return err
 	}
@@ -87,7 +90,10 @@ func (b *Buffer) acquireForHost() error {
 	case uintptr(b.ptr)%uintptr(b.dtype.GoType().Align()) != 0:
 		return invalid("the view's address is not aligned for %v", b.dtype)
 	}
-	return b.life.acquire()
+	if !b.life.uses.Acquire() {
+		return b.life.closedError()
+	}
+	return nil
 }
 
 func (b *Buffer) hostSlice() any {

@@ -18,6 +18,7 @@ type Kernel struct {
 	// How to pack the arguments is planned once.
 	parameters []parameter
 	argBytes   int
+	pointers   []int // offsets of the addresses among them
 	// sharedAllowed is the dynamic shared memory that a launch may ask for without opting in.
 	sharedAllowed atomic.Int64
 }
@@ -41,6 +42,9 @@ func newKernel(p *Program, found ctype.Kernel) (*Kernel, error) {
 	}
 	for i, slot := range slots {
 		k.parameters[i].plan(k.signature.Params[i], slot)
+		if k.parameters[i].class != byValue {
+			k.pointers = append(k.pointers, slot.Offset)
+		}
 		k.argBytes = max(k.argBytes, slot.Offset+slot.Size)
 	}
 	k.sharedAllowed.Store(int64(max(0, p.life.dev.properties.SharedPerBlock-k.limits.StaticShared)))

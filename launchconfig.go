@@ -102,7 +102,7 @@ func (k *Kernel) configure(l *driver.Launch, cfg *LaunchConfig) (empty bool, err
 	}
 	l.Function, l.Grid, l.Block, l.Cluster = k.function, narrow(&grid), narrow(&block), narrow(&cluster)
 	l.SharedBytes, l.Priority, l.Cooperative = uint32(cfg.SharedBytes), int32(cfg.Priority), cfg.Cooperative
-	l.Programmatic = cfg.Programmatic && d.properties.Major >= 9
+	l.Programmatic, l.Pointers = cfg.Programmatic && d.properties.Major >= 9, k.pointers
 	return false, nil
 }
 

@@ -34,8 +34,12 @@ func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
 	}
 	w.launch.Args = w.argumentBlock(k.argBytes)
 	for i, arg := range args {
+		held := len(w.holds)
 		if err := w.packArgument(i, arg); err != nil {
 			return k.argError(i, err)
+		}
+		for ; held < len(w.holds); held++ {
+			w.holds[held].argument = i + 1
 		}
 	}
 	empty, err := k.configure(&w.launch, cfg)

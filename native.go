@@ -44,12 +44,11 @@ func (w *work) native(reads, writes []*Buffer, f func(stream uintptr) error) err
 	if err := w.prepare(); err != nil {
 		return err
 	}
-	handle := w.q.handle
-	call := func() error { return d.ctx.Bind(func() error { return f(handle) }) }
+	call := func(stream uintptr) error { return d.ctx.Bind(func() error { return f(stream) }) }
 	if w.q.capture != nil {
-		return w.q.capture.native(w, call)
+		return w.recordNative(call)
 	}
-	return call()
+	return call(w.q.handle)
 }
 
 func (w *work) useAll(reads, writes []*Buffer) error {
@@ -82,7 +81,13 @@ func (s *Stream) Local(key any, create func() (io.Closer, error)) (value io.Clos
 	case create == nil:
 		return nil, errZero("function")
 	}
-	return w.q.locals.get(key, create)
+	q := w.q
+	if q.capture != nil {
+		if q, err = q.capture.realStream(); err != nil {
+			return nil, err
+		}
+	}
+	return q.locals.get(key, create)
 }
 
 type locals struct {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/multierr"
@@ -30,6 +31,8 @@ type queue struct {
 	// alive guards stream, and is closed once the last work is done. idle is closed when stream is gone.
 	alive usecount.Count
 	idle  chan struct{}
+	// releasing is set once the stream is closed and no call uses it.
+	releasing atomic.Bool
 
 	arrivals arrivals
 	locals   locals
@@ -123,6 +126,7 @@ func (q *queue) releaseAlive() {
 }
 
 func (q *queue) releaseResource() (err error) {
+	q.releasing.Store(true)
 	q.mu.Lock()
 	branches := q.branches
 	q.branches = nil

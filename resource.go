@@ -85,22 +85,24 @@ func (r *resource) closedError() error {
 
 func (r *resource) release() {
 	if r.uses.Release() {
-		r.releaseUnasked()
+		r.dev.report("closing a "+r.kind, r.letGo())
 	}
 }
-
-func (r *resource) releaseUnasked() { r.dev.report("closing a "+r.kind, r.owner.releaseResource()) }
 
 func (r *resource) close() error {
 	if _, last := r.uses.Close(); !last {
 		return nil
 	}
+	return r.letGo()
+}
+
+func (r *resource) letGo() error {
 	if inHostFunction() {
 		// A stream is waiting for the caller, so the driver must not be made to wait for the stream.
 		r.dev.chores.add(1)
 		go func() {
 			defer r.dev.chores.add(-1)
-			r.releaseUnasked()
+			r.dev.report("closing a "+r.kind, r.owner.releaseResource())
 		}()
 		return nil
 	}

@@ -94,11 +94,18 @@ func (s *Stream) Device() *Device {
 	return s.q.dev
 }
 
-// Handle returns the CUstream, or 0 once the stream is closed. Work enqueued through it is not tracked:
-// [Stream.Native] is the safe way.
+// Handle returns the CUstream, or 0 once the stream is closed. Work enqueued through it is not tracked, nor
+// recorded by a capture, except inside [Stream.Native].
 func (s *Stream) Handle() uintptr {
 	if s == nil || s.q == nil || s.q.uses.Closed() {
 		return 0
+	}
+	if s.q.capture != nil {
+		q, err := s.q.capture.realStream()
+		if s.q.dev.report("making a capture's stream", err); err != nil {
+			return 0
+		}
+		return q.handle
 	}
 	return s.q.handle
 }

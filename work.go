@@ -33,6 +33,8 @@ type work struct {
 	args     []byte
 	hostArgs []hostArgument
 	recorder recorder
+	// inFragment is set while the driver captures a Native call.
+	inFragment bool
 }
 
 // A hold keeps a resource from being released. For memory it also says which bytes are used, and how.
@@ -40,6 +42,8 @@ type hold struct {
 	resource *resource
 	buffer   *Buffer
 	writes   bool
+	// argument is 1 plus the index of the kernel argument that it is, in a capture.
+	argument int
 }
 
 // works are pooled so that a launch allocates nothing.
@@ -79,6 +83,12 @@ func (w *work) hold(r *resource) error {
 	return nil
 }
 
+// share holds what someone else is known to hold, even if it is closed.
+func (w *work) share(h hold) {
+	h.resource.uses.Retain()
+	w.holds = append(w.holds, h)
+}
+
 // use holds a buffer that the work reads, or writes too.
 func (w *work) use(b *Buffer, writes bool) error {
 	if b == nil || b.life == nil {
@@ -87,7 +97,7 @@ func (w *work) use(b *Buffer, writes bool) error {
 	if !b.life.uses.Acquire() {
 		return b.life.closedError()
 	}
-	w.holds = append(w.holds, hold{b.life, b, writes})
+	w.holds = append(w.holds, hold{resource: b.life, buffer: b, writes: writes})
 	if b.memory.special.Load() {
 		return w.useSpecial(b, writes)
 	}
@@ -130,7 +140,7 @@ func (w *work) prepare() error {
 	q := w.q
 	if q.capture != nil {
 		w.prepared = true
-		return q.capture.check()
+		return nil
 	}
 	if q.timeline != nil {
 		if err := multierr.Append(w.checkOuterStream(), w.checkRaces()); err != nil {
@@ -194,8 +204,14 @@ func (w *work) refuseCapture(what string) error {
 	return nil
 }
 
-// end lets go of everything, and names the call in its error.
+// end is finish, with the call's name on its error.
 func (w *work) end(err error) error {
+	name := w.name
+	return failed(name, w.finish(err))
+}
+
+// finish lets go of everything.
+func (w *work) finish(err error) error {
 	q := w.q
 	if w.prepared {
 		err = w.follow(err)
@@ -206,8 +222,8 @@ func (w *work) end(err error) error {
 	for _, b := range w.temporary {
 		err = multierr.Append(err, b.life.close())
 	}
-	if err != nil {
-		err = failed(w.name, err)
+	if q.capture != nil {
+		w.recorder.discard(q.dev)
 	}
 	w.reset()
 	works.Put(w)
@@ -241,7 +257,6 @@ func (w *work) reset() {
 	w.launch.Function = nil
 	w.holds, w.foreign, w.producers = emptied(w.holds), emptied(w.foreign), w.producers[:0]
 	w.borrowed, w.temporary, w.hostArgs = emptied(w.borrowed), emptied(w.temporary), emptied(w.hostArgs)
-	w.recorder = recorder{}
 }
 
 func emptied[T any](s []T) []T {

@@ -41,6 +41,8 @@ type Context interface {
 	Compile(ctx context.Context, req object.Request) (Module, error)
 	Load(code *object.Code) (Module, error)
 
+	Instantiate(g *Graph) (Executable, error)
+
 	// Bind runs f on a locked thread with the context current.
 	Bind(f func() error) error
 	// Err is the first fatal error, which matches ErrDeviceLost, or nil.
@@ -65,6 +67,13 @@ type Stream interface {
 	// Upload and Download run in stream order, and return when the copy is complete.
 	Upload(dst Ptr, src []byte) error
 	Download(dst []byte, src Ptr) error
+
+	// Call enqueues a host function. It is skipped once the context is lost.
+	Call(f *HostFunc) error
+	// BeginFragment records what C code enqueues through Handle, instead of running it, until EndFragment,
+	// which returns nil if that was nothing. The stream is not otherwise used in between.
+	BeginFragment() error
+	EndFragment() (Fragment, error)
 
 	Record(e Event) error
 	// Wait orders later work after e's latest recording, which may be on another context of the same back end.

@@ -65,6 +65,8 @@ type Launch struct {
 	Cooperative  bool
 	Programmatic bool
 	Args         []byte
+	// Pointers lists the offsets in Args that hold addresses.
+	Pointers []int
 }
 
 // A StridedCopy moves Elem bytes for each index of Shape. Strides are in bytes and may be negative, and the

@@ -9,3 +9,4 @@
 
 #include "abi_core.h"
 #include "abi_link.h"
+#include "abi_graph.h"

@@ -26,17 +26,19 @@ typedef struct {
 	unsigned char pad[56];
 } CUmemPoolProps;
 
+typedef union {
+	uint64_t pad[8];
+	int cooperative;
+	struct {
+		unsigned x, y, z;
+	} clusterDim;
+	int programmaticStreamSerializationAllowed;
+	int priority;
+} CUlaunchAttributeValue;
+
 typedef struct {
 	int id;
-	union {
-		uint64_t pad[8];
-		int cooperative;
-		struct {
-			unsigned x, y, z;
-		} clusterDim;
-		int programmaticStreamSerializationAllowed;
-		int priority;
-	} value;
+	CUlaunchAttributeValue value;
 } CUlaunchAttribute;
 
 typedef struct {

@@ -31,6 +31,8 @@ type Context struct {
 	caches  sync.Map // the streams that cache blocks, as keys
 	staging *staging.Pool
 	mover   mover
+	// setCondition loads the kernel behind conditionals, when a graph first has one.
+	setCondition func() (driver.Function, error)
 
 	idleEvents      idle[C.CUevent]
 	idleStreams     idle[C.CUstream] // by priority
@@ -126,7 +128,8 @@ func (c *Context) start() error {
 	}
 	c.probe = probe
 	c.staging = staging.NewPool(c, staging.DefaultTuning())
-	c.mover = loadMover(c)
+	c.mover.function, c.mover.err = c.loadBuiltin(movePTX, "gocuda_move")
+	c.setCondition = sync.OnceValues(func() (driver.Function, error) { return c.loadBuiltin(conditionPTX, "gocuda_condition") })
 	return nil
 }
 

@@ -143,7 +143,9 @@ func (c *Context) Trim() error {
 	}
 	err = multierr.Append(err, c.trimPinned())
 	if c.pool != 0 {
-		err = multierr.Append(err, c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)))
+		err = multierr.Combine(err,
+			c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)),
+			c.released("cuDeviceGraphMemTrim", C.gc_cuDeviceGraphMemTrim(c.handle, c.device)))
 	}
 	return err
 }

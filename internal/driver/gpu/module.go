@@ -85,6 +85,15 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 	return nil, err
 }
 
+// loadBuiltin loads one of the back end's own kernels, for the life of the context.
+func (c *Context) loadBuiltin(ptx []byte, name string) (driver.Function, error) {
+	m, err := c.loadImage(ptx)
+	if err != nil {
+		return nil, fmt.Errorf("loading the built-in kernel %s: %w", name, err)
+	}
+	return m.Function(name)
+}
+
 // enumerate asks the driver for the kernels of an image that we could not read.
 func (m *module) enumerate() ([]ctype.Kernel, error) {
 	c := m.c

@@ -96,6 +96,24 @@ func (s *stream) Copy(dst, src driver.Ptr, bytes int) error {
 	return s.c.check("cuMemcpyAsync", status)
 }
 
+func (s *stream) CopyStrided(c driver.StridedCopy) error { return s.c.copyStrided(s, c) }
+func (s *stream) Fill(f driver.StridedFill) error        { return s.c.fill(s, f) }
+
+func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
+	var status C.CUresult
+	s.turn.Lock()
+	switch p, n := C.CUdeviceptr(dst), C.size_t(count); size {
+	case 1:
+		status = C.gc_cuMemsetD8Async(s.c.handle, p, C.uchar(value), n, s.handle)
+	case 2:
+		status = C.gc_cuMemsetD16Async(s.c.handle, p, C.ushort(value), n, s.handle)
+	default:
+		status = C.gc_cuMemsetD32Async(s.c.handle, p, C.uint(value), n, s.handle)
+	}
+	s.turn.Unlock()
+	return s.c.check("cuMemsetAsync", status)
+}
+
 func (s *stream) Upload(dst driver.Ptr, src []byte) error {
 	if len(src) > inlineUpload {
 		return s.c.staging.Upload(s, dst, src)

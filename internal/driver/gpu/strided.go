@@ -2,38 +2,25 @@
 
 package gpu
 
-// #include "calls.h"
-import "C"
-
 import (
 	"bytes"
 	"cmp"
-	_ "embed" // for builtin.ptx
+	_ "embed" // for move.ptx
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
 )
 
-//go:embed builtin.ptx
-var builtinPTX []byte
+//go:embed move.ptx
+var movePTX []byte
 
 // A mover is the kernel behind strided copies and fills, or why it could not be loaded: a driver without its
 // PTX compiler can still do everything else.
 type mover struct {
 	function driver.Function
 	err      error
-}
-
-func loadMover(c *Context) mover {
-	m, err := c.loadImage(builtinPTX)
-	if err != nil {
-		return mover{err: fmt.Errorf("loading the kernel for strided copies: %w", err)}
-	}
-	f, err := m.Function("gocuda_move")
-	return mover{f, err}
 }
 
 // moveJob is the argument of gocuda_move.
@@ -49,33 +36,39 @@ type moveAxis struct{ extent, dst, src int }
 
 const maxWord = 16
 
-func (s *stream) CopyStrided(c driver.StridedCopy) error {
-	axes := make([]moveAxis, len(c.Shape), len(c.Shape)+1)
-	for i, extent := range c.Shape {
-		axes[i] = moveAxis{extent, c.DstStrides[i], c.SrcStrides[i]}
+// A sink is a stream or a graph under construction.
+type sink interface {
+	Launch(l *driver.Launch) error
+	memset(dst driver.Ptr, value uint32, size, count int) error
+}
+
+func (c *Context) copyStrided(s sink, op driver.StridedCopy) error {
+	axes := make([]moveAxis, len(op.Shape), len(op.Shape)+1)
+	for i, extent := range op.Shape {
+		axes[i] = moveAxis{extent, op.DstStrides[i], op.SrcStrides[i]}
 	}
 	// Neighbouring threads should write neighbouring words.
 	slices.SortFunc(axes, func(a, b moveAxis) int { return cmp.Compare(max(a.dst, -a.dst), max(b.dst, -b.dst)) })
-	run := c.Elem
+	run := op.Elem
 	for len(axes) > 0 && axes[0].dst == run && axes[0].src == run {
 		run, axes = run*axes[0].extent, axes[1:]
 	}
-	word := wordSize(int(c.Dst|c.Src)|run, axes)
+	word := wordSize(int(op.Dst|op.Src)|run, axes)
 	if run > word {
 		axes = slices.Insert(axes, 0, moveAxis{run / word, word, word})
 	}
-	return s.move(&moveJob{dst: c.Dst, src: c.Src, word: uint32(word)}, axes)
+	return c.move(s, &moveJob{dst: op.Dst, src: op.Src, word: uint32(word)}, axes)
 }
 
-func (s *stream) Fill(f driver.StridedFill) error {
+func (c *Context) fill(s sink, f driver.StridedFill) error {
 	elem := len(f.Pattern)
 	if len(f.Shape) == 0 || len(f.Shape) == 1 && f.Strides[0] == elem {
-		size := elem
+		total := elem
 		if len(f.Shape) == 1 {
-			size *= f.Shape[0]
+			total *= f.Shape[0]
 		}
-		if done, err := s.memset(f.Dst, f.Pattern, size); done {
-			return err
+		if value, size := repeated(f.Dst, f.Pattern); size > 0 {
+			return s.memset(f.Dst, value, size, total/size)
 		}
 	}
 	axes := make([]moveAxis, len(f.Shape))
@@ -86,33 +79,24 @@ func (s *stream) Fill(f driver.StridedFill) error {
 	for offset := 0; offset < elem; offset += word {
 		job := moveJob{dst: f.Dst + driver.Ptr(offset), word: uint32(word)}
 		copy(job.pattern[:word], f.Pattern[offset:])
-		if err := s.move(&job, axes); err != nil {
+		if err := c.move(s, &job, axes); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// memset fills dense memory with the driver's own routine, if the pattern repeats every 1, 2 or 4 bytes.
-func (s *stream) memset(dst driver.Ptr, pattern []byte, size int) (done bool, err error) {
-	repeats := func(period int) bool {
-		return (int(dst)|len(pattern))%period == 0 && bytes.Equal(pattern[period:], pattern[:len(pattern)-period])
+// repeated returns the pattern as one value of 1, 2 or 4 bytes, which the driver's memset can take. size is 0 if
+// it is not that.
+func repeated(dst driver.Ptr, pattern []byte) (value uint32, size int) {
+	for size := 1; size <= 4; size *= 2 {
+		if (int(dst)|len(pattern))%size == 0 && bytes.Equal(pattern[size:], pattern[:len(pattern)-size]) {
+			var word [4]byte
+			copy(word[:], pattern[:size])
+			return binary.LittleEndian.Uint32(word[:]), size
+		}
 	}
-	var status C.CUresult
-	context, p := s.c.handle, C.CUdeviceptr(dst)
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	switch {
-	case repeats(1):
-		status = C.gc_cuMemsetD8Async(context, p, C.uchar(pattern[0]), C.size_t(size), s.handle)
-	case repeats(2):
-		status = C.gc_cuMemsetD16Async(context, p, C.ushort(binary.LittleEndian.Uint16(pattern)), C.size_t(size/2), s.handle)
-	case repeats(4):
-		status = C.gc_cuMemsetD32Async(context, p, C.uint(binary.LittleEndian.Uint32(pattern)), C.size_t(size/4), s.handle)
-	default:
-		return false, nil
-	}
-	return true, s.c.check("cuMemsetAsync", status)
+	return 0, 0
 }
 
 // wordSize is the widest access that every address is aligned for. offsets is the bitwise or of the rest.
@@ -124,20 +108,22 @@ func wordSize(offsets int, axes []moveAxis) int {
 	return offsets & -offsets
 }
 
-func (s *stream) move(job *moveJob, axes []moveAxis) error {
-	if s.c.mover.err != nil {
-		return s.c.mover.err
+func (c *Context) move(s sink, job *moveJob, axes []moveAxis) error {
+	if c.mover.err != nil {
+		return c.mover.err
 	}
 	job.count, job.rank = 1, uint32(max(1, copy(job.axes[:], axes)))
 	for _, a := range axes {
 		job.count *= a.extent
 	}
 	const threads = 256
-	blocks := min((job.count+threads-1)/threads, 64*s.c.properties.Multiprocessors)
+	blocks := min((job.count+threads-1)/threads, 64*c.properties.Multiprocessors)
 	return s.Launch(&driver.Launch{
-		Function: s.c.mover.function,
+		Function: c.mover.function,
 		Grid:     [3]uint32{uint32(blocks), 1, 1},
 		Block:    [3]uint32{threads, 1, 1},
-		Args:     unsafe.Slice((*byte)(unsafe.Pointer(job)), unsafe.Sizeof(*job)),
+		Args:     bytesOf(job),
 	})
 }
+
+func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }

@@ -1,0 +1,204 @@
+package cuda
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// SetArg changes one argument of a kernel node, counting from 0, with the checks of [Stream.Launch].
+// It costs little more than one driver call.
+func (g *Graph) SetArg(node *Node, index int, arg any) error {
+	defer runtime.KeepAlive(g)
+	return g.nodes().locked("Graph.SetArg", "Graph", func(n *nodeSet) error { return n.setArg(node, index, arg, g.state) })
+}
+
+// SetArg changes one argument of a kernel node, for the graphs instantiated from now on.
+func (def *GraphDefinition) SetArg(node *Node, index int, arg any) error {
+	defer runtime.KeepAlive(def)
+	return def.nodes().locked("GraphDefinition.SetArg", "GraphDefinition", func(n *nodeSet) error { return n.setArg(node, index, arg, nil) })
+}
+
+// Replace gives a node the work that f records, which must be one call of the same kind, and keeps its edges.
+func (g *Graph) Replace(node *Node, f func(s *Stream) error) error {
+	defer runtime.KeepAlive(g)
+	return g.nodes().call("Graph.Replace", "Graph", func(n *nodeSet) error { return n.replace(node, f, g.state) })
+}
+
+// Replace is [Graph.Replace] for the graphs instantiated from now on.
+func (def *GraphDefinition) Replace(node *Node, f func(s *Stream) error) error {
+	defer runtime.KeepAlive(def)
+	return def.nodes().call("GraphDefinition.Replace", "GraphDefinition", func(n *nodeSet) error { return n.replace(node, f, nil) })
+}
+
+// SetEnabled turns a kernel, copy or fill node on or off. One that is off does nothing, and still orders its neighbours.
+func (g *Graph) SetEnabled(node *Node, enabled bool) error {
+	defer runtime.KeepAlive(g)
+	return g.nodes().locked("Graph.SetEnabled", "Graph", func(n *nodeSet) error {
+		e, err := n.find(node)
+		if err != nil || e.disabled != enabled {
+			return err
+		}
+		if kind := node.kind; kind != KernelNode && kind != CopyNode && kind != FillNode {
+			return invalid("only kernel, copy and fill nodes can be disabled, and this is a %v node", kind)
+		}
+		e.disabled = !enabled
+		if g.state.executable.SetEnabled(e.id, enabled) != nil {
+			if err = g.state.load(n.plan); err != nil {
+				e.disabled = enabled
+			}
+		}
+		return err
+	})
+}
+
+// Enabled reports whether a node of the graph is on.
+func (g *Graph) Enabled(node *Node) (enabled bool, err error) {
+	defer runtime.KeepAlive(g)
+	err = g.nodes().locked("Graph.Enabled", "Graph", func(n *nodeSet) error {
+		e, err := n.find(node)
+		enabled = err == nil && !e.disabled
+		return err
+	})
+	return enabled, err
+}
+
+// setArg also changes g's executable, if there is one.
+func (n *nodeSet) setArg(node *Node, index int, arg any, g *graphState) error {
+	e, err := n.find(node)
+	if err != nil {
+		return err
+	}
+	old := e.step
+	launch := old.launch()
+	if launch == nil {
+		return invalid("the %v node launches no kernel", node.kind)
+	}
+	k := old.kernel
+	if index < 0 || index >= len(k.parameters) {
+		return &ArgError{Kernel: k.Name(), Index: -1, parameter: k.String(), cause: invalid("has no argument %d", index)}
+	}
+	w, err := n.beginEdit()
+	if err != nil {
+		return err
+	}
+	w.kernel, w.launch = k, *launch
+	w.launch.Args = w.argumentBlock(len(launch.Args))
+	copy(w.launch.Args, launch.Args)
+	slot := k.parameters[index].Slot
+	clear(w.launch.Args[slot.Offset:][:slot.Size])
+	if err := w.packArgument(index, arg); err != nil {
+		return w.finish(k.argError(index, err))
+	}
+	// A plain value in a step that nobody shares needs no new step.
+	plain := k.parameters[index].class == byValue && len(w.holds) == 0
+	if plain && old.refs.Load() == 1 && (g == nil || g.executable.SetLaunch(e.id, &w.launch) == nil) {
+		copy(launch.Args, w.launch.Args)
+		return w.finish(nil)
+	}
+	return w.finish(n.swap(e, &entry{step: w.withArgument(old, index)}, g))
+}
+
+// beginEdit starts a work that only checks.
+func (n *nodeSet) beginEdit() (*work, error) {
+	if n.editor == nil {
+		n.editor = (&recording{dev: n.dev}).newBranch()
+	}
+	n.editor.q.capture.recording.definition = n.plan.definition
+	return n.editor.begin("SetArg")
+}
+
+// withArgument returns old with w's arguments, holding what w holds in place of what that argument held.
+func (w *work) withArgument(old *step, index int) *step {
+	s := &step{
+		recorder: recorder{kind: KernelNode, ops: []driver.Op{w.launch.Clone()}}, dev: old.dev, op: old.op, kernel: old.kernel,
+		holds: slices.DeleteFunc(slices.Clone(old.holds), func(h hold) bool { return h.argument == index+1 }),
+	}
+	for _, h := range w.holds {
+		h.argument = index + 1
+		s.holds = append(s.holds, h)
+	}
+	return s.start()
+}
+
+func (n *nodeSet) replace(node *Node, f func(*Stream) error, g *graphState) error {
+	n.mu.Lock()
+	e, err := n.find(node)
+	r := &recording{definition: n.plan.definition, conditional: err == nil && !n.plan.has(e)}
+	n.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	p, err := n.dev.record(r, f)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if e, err = n.find(node); err == nil && (len(p.entries) != 1 || p.entries[0].step.kind != node.kind) {
+		err = invalid("the function must make exactly one call, for a %v node, and made %v", node.kind, p.kinds())
+	}
+	if err != nil {
+		p.release()
+		return err
+	}
+	// The step holds the recording's extras, so that they go when it is replaced in its turn.
+	fresh := p.entries[0]
+	for _, extra := range p.extras {
+		for _, h := range extra.holds {
+			h.resource.uses.Retain()
+			fresh.step.holds = append(fresh.step.holds, h)
+		}
+		extra.release()
+	}
+	return n.swap(e, fresh, g)
+}
+
+// swap gives e the step and bodies of fresh, or releases those and changes nothing.
+func (n *nodeSet) swap(e, fresh *entry, g *graphState) (err error) {
+	exchange := func() { e.step, e.bodies, fresh.step, fresh.bodies = fresh.step, fresh.bodies, e.step, e.bodies }
+	exchange()
+	if g != nil {
+		if err = g.changed(e, fresh.step); err != nil {
+			exchange()
+		}
+	}
+	if len(e.bodies) > 0 {
+		n.index = nil
+	}
+	fresh.release()
+	return err
+}
+
+// changed checks the plan again and updates the executable, after e's step took the place of old.
+func (g *graphState) changed(e *entry, old *step) error {
+	usesPlaceholder := false
+	if e.eachPlaceholder(func(*placeholder) { usesPlaceholder = true }); usesPlaceholder {
+		if _, err := g.plan.checkAllocations(); err != nil {
+			return err
+		}
+	}
+	if g.dev.options.DetectRaces {
+		if err := g.plan.checkRaces(); err != nil {
+			return err
+		}
+	}
+	g.usage = nil
+	if was, now := old.launch(), e.step.launch(); was != nil && now != nil &&
+		was.Cluster == now.Cluster && was.Cooperative == now.Cooperative && was.Priority == now.Priority &&
+		g.executable.SetLaunch(e.id, now) == nil {
+		return nil
+	}
+	return g.load(g.plan)
+}
+
+// has reports whether e is one of the plan's own entries, and not in a body.
+func (p *plan) has(e *entry) bool { return e.index < len(p.entries) && p.entries[e.index] == e }
+
+func (p *plan) kinds() (kinds []NodeKind) {
+	for _, e := range p.entries {
+		kinds = append(kinds, e.step.kind)
+	}
+	return kinds
+}

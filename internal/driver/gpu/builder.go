@@ -1,0 +1,206 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "nodes.h"
+import "C"
+
+import (
+	"maps"
+	"slices"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A built graph is the driver's form of a driver.Graph.
+type built struct {
+	root  C.CUgraph
+	flags C.ulonglong
+	// nodes are in the order of their making, and spans says which of them each ID made.
+	nodes []C.CUgraphNode
+	spans []span
+	// topology lists each node's type and edges. Two graphs with the same pair up node for node.
+	topology []int
+	// fixed graphs have conditionals or memory nodes, and are never updated in place.
+	fixed  bool
+	placed driver.Relocations
+}
+
+type span struct {
+	first, end int
+	disabled   bool
+}
+
+// A builder adds nodes to a graph, each after those in tail, which it then replaces.
+type builder struct {
+	*built
+	c     *Context
+	graph C.CUgraph
+	tail  []int // indices in nodes
+	edges []C.CUgraphNode
+	// depth counts the conditionals around the graph, and inChild hides IDs.
+	depth   int
+	inChild bool
+}
+
+func (c *Context) build(g *driver.Graph) (*built, error) {
+	var root C.CUgraph
+	if err := c.check("cuGraphCreate", C.gc_cuGraphCreate(c.handle, &root, 0)); err != nil {
+		return nil, err
+	}
+	n := len(g.Nodes)
+	b := &builder{c: c, graph: root, built: &built{
+		root: root, placed: driver.Relocations{},
+		nodes: make([]C.CUgraphNode, 0, n), spans: make([]span, 0, n), topology: make([]int, 0, 3*n),
+	}}
+	if err := b.addGraph(g); err != nil {
+		return nil, multierr.Append(err, c.destroyGraph(root))
+	}
+	return b.built, nil
+}
+
+func (c *Context) destroyGraph(g C.CUgraph) error {
+	return c.released("cuGraphDestroy", C.gc_cuGraphDestroy(c.handle, g))
+}
+
+// addGraph starts g's roots after the tail, and makes its leaves the tail.
+func (b *builder) addGraph(g *driver.Graph) error {
+	maps.Copy(b.placed, g.Placed)
+	start := slices.Clone(b.tail)
+	ends, followed := make([]int, len(g.Nodes)), make([]bool, len(g.Nodes))
+	for i := range g.Nodes {
+		node := &g.Nodes[i]
+		if b.tail = b.tail[:0]; len(node.After) == 0 {
+			b.tail = append(b.tail, start...)
+		}
+		for _, j := range node.After {
+			b.tail, followed[j] = append(b.tail, ends[j]), true
+		}
+		if err := b.addNode(node); err != nil {
+			return err
+		}
+		ends[i] = b.tail[0]
+	}
+	if len(g.Nodes) > 0 {
+		b.tail = b.tail[:0]
+	}
+	for i, end := range ends {
+		if !followed[i] {
+			b.tail = append(b.tail, end)
+		}
+	}
+	return nil
+}
+
+// addNode leaves a tail of one node that it made.
+func (b *builder) addNode(node *driver.Node) error {
+	first := len(b.nodes)
+	// Only a top-level node is enabled by a call; elsewhere a disabled one is left out.
+	switchable := !b.inChild && b.depth == 0
+	if switchable || !node.Disabled {
+		for _, op := range node.Ops {
+			if err := b.addOp(b.placed.Apply(op)); err != nil {
+				return err
+			}
+		}
+	}
+	if !b.inChild && (switchable || !node.Disabled) {
+		if missing := node.ID + 1 - len(b.spans); missing > 0 {
+			b.spans = append(b.spans, make([]span, missing)...)
+		}
+		b.spans[node.ID] = span{first, len(b.nodes), node.Disabled}
+	}
+	if len(b.nodes) > first && len(b.tail) == 1 {
+		return nil
+	}
+	_, err := b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_EMPTY})
+	return err
+}
+
+func (b *builder) addOp(op driver.Op) (err error) {
+	var n C.gc_node
+	switch op := op.(type) {
+	case *driver.HostFunc:
+		n = C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_HOST, handle: C.uint64_t(tokenFor(op))}
+	case *driver.EventOp:
+		n = C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_EVENT_RECORD, handle: C.uint64_t(op.Event.Handle())}
+		if op.Wait {
+			n._type = C.CU_GRAPH_NODE_TYPE_WAIT_EVENT
+		}
+	case *driver.Alloc:
+		address, err := b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_MEM_ALLOC, count: C.size_t(op.Bytes), device: b.c.device})
+		b.placed[op.Placeholder], b.fixed = driver.Ptr(address), true
+		return err
+	case *driver.Free:
+		n = C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_MEM_FREE, dst: C.CUdeviceptr(b.placed[op.Placeholder])}
+	case *driver.Recorded:
+		return op.Fragment.(*fragment).addTo(b)
+	case *driver.Child:
+		// Its nodes are added one by one, as the driver's child nodes can have no conditional or memory.
+		defer func(was bool) { b.inChild = was }(b.inChild)
+		b.inChild = true
+		return b.addGraph(op.Graph)
+	case *driver.Conditional:
+		return b.addConditional(op)
+	default:
+		_, err := driver.Enqueue(b, op)
+		return err
+	}
+	_, err = b.add(n)
+	return err
+}
+
+func (b *builder) Launch(l *driver.Launch) error {
+	f := l.Function.(*function)
+	if l.Priority != 0 {
+		b.flags |= C.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
+	}
+	if l.Priority != 0 || l.Cooperative || l.Cluster[0] != 0 {
+		b.topology = append(b.topology, int(l.Priority), int(flag(l.Cooperative)), int(l.Cluster[0]), int(l.Cluster[1]), int(l.Cluster[2]))
+	}
+	after, edges := b.dependencies()
+	added := C.gc_add_kernel(b.c.handle, b.graph, after, edges, f.describe(l), unsafe.SliceData(f.offsets), chars(l.Args))
+	return b.advance(C.CU_GRAPH_NODE_TYPE_KERNEL, added)
+}
+
+func (b *builder) Copy(dst, src driver.Ptr, bytes int) error {
+	_, err := b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_MEMCPY, dst: C.CUdeviceptr(dst), src: C.CUdeviceptr(src), count: C.size_t(bytes)})
+	return err
+}
+
+func (b *builder) CopyStrided(c driver.StridedCopy) error { return b.c.copyStrided(b, c) }
+func (b *builder) Fill(f driver.StridedFill) error        { return b.c.fill(b, f) }
+
+func (b *builder) memset(dst driver.Ptr, value uint32, size, count int) error {
+	_, err := b.add(C.gc_node{
+		_type: C.CU_GRAPH_NODE_TYPE_MEMSET, dst: C.CUdeviceptr(dst), value: C.uint(value), size: C.uint(size), count: C.size_t(count),
+	})
+	return err
+}
+
+func (b *builder) add(n C.gc_node) (made uint64, err error) {
+	after, edges := b.dependencies()
+	added := C.gc_add_node(b.c.handle, b.graph, after, edges, n)
+	return uint64(added.made), b.advance(int(n._type), added)
+}
+
+func (b *builder) dependencies() (*C.CUgraphNode, C.size_t) {
+	b.edges = b.edges[:0]
+	for _, i := range b.tail {
+		b.edges = append(b.edges, b.nodes[i])
+	}
+	return unsafe.SliceData(b.edges), C.size_t(len(b.edges))
+}
+
+func (b *builder) advance(kind int, added C.gc_added) error {
+	if err := b.c.check("cuGraphAddNode", added.status); err != nil {
+		return err
+	}
+	b.topology = append(append(b.topology, kind, len(b.tail)), b.tail...)
+	b.tail = append(b.tail[:0], len(b.nodes))
+	b.nodes = append(b.nodes, added.node)
+	return nil
+}

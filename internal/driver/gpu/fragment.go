@@ -1,0 +1,99 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "nodes.h"
+import "C"
+
+import (
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A fragment is a graph that the driver captured from one C library call. Each is captured on its own, never
+// into a larger graph, so a call that breaks its capture cannot take a conditional's body down with it, which
+// can crash the driver.
+type fragment struct {
+	c *Context
+	// allocates is set if it has memory nodes, which the driver cannot clone: it can only be given away, once.
+	allocates bool
+
+	mu    sync.Mutex
+	graph C.CUgraph
+}
+
+// movableChildren is the first driver that takes a child graph with memory nodes.
+const movableChildren = 12090
+
+func (s *stream) BeginFragment() error {
+	return s.c.check("cuStreamBeginCapture", C.gc_cuStreamBeginCapture(s.c.handle, s.handle, C.CU_STREAM_CAPTURE_MODE_RELAXED))
+}
+
+func (s *stream) EndFragment() (driver.Fragment, error) {
+	var graph C.CUgraph
+	if err := s.c.check("cuStreamEndCapture", C.gc_cuStreamEndCapture(s.c.handle, s.handle, &graph)); err != nil {
+		return nil, err
+	}
+	f := &fragment{c: s.c, graph: graph}
+	if nodes, err := f.inspect(); err != nil || nodes == 0 {
+		return nil, multierr.Append(err, f.Destroy())
+	}
+	return f, nil
+}
+
+func (f *fragment) inspect() (count int, err error) {
+	c := f.c
+	var n C.size_t
+	if err := c.check("cuGraphGetNodes", C.gc_cuGraphGetNodes(c.handle, f.graph, nil, &n)); err != nil || n == 0 {
+		return 0, err
+	}
+	nodes := make([]C.CUgraphNode, n)
+	if err := c.check("cuGraphGetNodes", C.gc_cuGraphGetNodes(c.handle, f.graph, &nodes[0], &n)); err != nil {
+		return 0, err
+	}
+	for _, node := range nodes {
+		var kind C.CUgraphNodeType
+		if err := c.check("cuGraphNodeGetType", C.gc_cuGraphNodeGetType(c.handle, node, &kind)); err != nil {
+			return 0, err
+		}
+		f.allocates = f.allocates || kind == C.CU_GRAPH_NODE_TYPE_MEM_ALLOC || kind == C.CU_GRAPH_NODE_TYPE_MEM_FREE
+	}
+	if f.allocates && driverVersion() < movableChildren {
+		return 0, driver.Errorf(driver.ErrNotSupported,
+			"the library allocates memory as it is recorded, which needs a driver for CUDA %s, and this one supports %s; give it a workspace",
+			versionString(movableChildren), versionString(driverVersion()))
+	}
+	return len(nodes), nil
+}
+
+// addTo holds the lock because the driver's graphs have none, even for cloning.
+func (f *fragment) addTo(b *builder) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_GRAPH, handle: C.uint64_t(f.graph)}
+	if !f.allocates {
+		_, err := b.add(n)
+		return err
+	}
+	if f.graph == 0 || b.depth > 0 {
+		return driver.Errorf(driver.ErrNotSupported,
+			"a Native call allocated memory as it was recorded, so it can be in one graph only, and in no conditional; give the library a workspace")
+	}
+	n.value, b.fixed = C.CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE, true
+	b.flags |= C.CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH
+	_, err := b.add(n)
+	if err == nil {
+		f.graph = 0
+	}
+	return err
+}
+
+func (f *fragment) Destroy() error {
+	if f.graph == 0 {
+		return nil
+	}
+	return f.c.released("cuGraphDestroy", C.gc_cuGraphDestroy(f.c.handle, f.graph))
+}

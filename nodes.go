@@ -1,0 +1,157 @@
+package cuda
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+)
+
+// A Node names one step of a [GraphDefinition], and the same step of each [Graph] made from it, or one step of
+// a captured Graph.
+type Node struct{ kind NodeKind }
+
+// An Edge makes To run after From.
+type Edge struct{ From, To *Node }
+
+// NodeKind says what a Node does.
+type NodeKind int
+
+// The kinds of Node.
+const (
+	EmptyNode NodeKind = iota
+	KernelNode
+	CopyNode
+	FillNode
+	CallNode
+	NativeNode
+	RecordNode
+	WaitNode
+	ChildNode
+	AllocNode
+	FreeNode
+	IfNode
+	WhileNode
+	SwitchNode
+)
+
+func (k NodeKind) String() string {
+	names := [...]string{"empty", "kernel", "copy", "fill", "call", "native", "record", "wait", "child", "alloc", "free", "if", "while", "switch"}
+	if k < 0 || int(k) >= len(names) {
+		return fmt.Sprintf("NodeKind(%d)", int(k))
+	}
+	return names[k]
+}
+
+// Kind says what the node does.
+func (n *Node) Kind() NodeKind {
+	if n == nil {
+		return EmptyNode
+	}
+	return n.kind
+}
+
+// A nodeSet is what a Graph and a GraphDefinition have in common: a plan that can be read and edited.
+type nodeSet struct {
+	resource
+	mu   sync.Mutex
+	plan *plan
+	// index finds a Node's entry. It is made when first needed.
+	index map[*Node]*entry
+	// editor is the stream on which changed arguments are checked.
+	editor *Stream
+}
+
+// call runs a public method's body with the set held. The caller keeps the public object alive.
+func (n *nodeSet) call(name, kind string, f func(*nodeSet) error) error {
+	if n == nil {
+		return failed(name, errZero(kind))
+	}
+	if err := n.acquire(); err != nil {
+		return failed(name, err)
+	}
+	defer n.release()
+	return failed(name, f(n))
+}
+
+// locked is call with the set locked too.
+func (n *nodeSet) locked(name, kind string, f func(*nodeSet) error) error {
+	return n.call(name, kind, func(n *nodeSet) error {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return f(n)
+	})
+}
+
+func (n *nodeSet) find(node *Node) (*entry, error) {
+	if node == nil {
+		return nil, errZero("Node")
+	}
+	if n.index == nil {
+		n.index = make(map[*Node]*entry, len(n.plan.entries))
+		n.indexEntries(n.plan)
+	}
+	if e := n.index[node]; e != nil {
+		return e, nil
+	}
+	return nil, invalid("the %v Node is not in this %s: it is another's, or was removed", node.kind, n.kind)
+}
+
+func (n *nodeSet) indexEntries(p *plan) {
+	for e := range p.all(false) {
+		n.index[e.node] = e
+	}
+}
+
+// list returns the nodes that keep accepts, or none if the set cannot be read.
+func (n *nodeSet) list(keep func(*entry) bool) (nodes []*Node) {
+	_ = n.locked("", "", func(n *nodeSet) error { // a closed graph has no nodes
+		for e := range n.plan.all(false) {
+			if keep == nil || keep(e) {
+				nodes = append(nodes, e.node)
+			}
+		}
+		return nil
+	})
+	return nodes
+}
+
+func (n *nodeSet) edges() (edges []Edge) {
+	n.list(func(e *entry) bool {
+		for _, earlier := range e.after {
+			edges = append(edges, Edge{earlier.node, e.node})
+		}
+		return false
+	})
+	return edges
+}
+
+// Nodes lists the graph's nodes in an order that respects its edges, which for a capture is the order of the
+// calls. A conditional is followed by the nodes of its bodies; those of a child graph are not listed.
+func (g *Graph) Nodes() []*Node {
+	defer runtime.KeepAlive(g)
+	return g.nodes().list(nil)
+}
+
+// Launches lists the nodes that launch k, in the order of [Graph.Nodes].
+func (g *Graph) Launches(k *Kernel) []*Node {
+	defer runtime.KeepAlive(g)
+	return g.nodes().list(func(e *entry) bool { return k != nil && e.step.kernel == k })
+}
+
+// Edges lists the edges between the graph's Nodes.
+func (g *Graph) Edges() []Edge {
+	defer runtime.KeepAlive(g)
+	return g.nodes().edges()
+}
+
+// Nodes lists the definition's nodes, as [Graph.Nodes] does.
+func (def *GraphDefinition) Nodes() []*Node {
+	defer runtime.KeepAlive(def)
+	return def.nodes().list(nil)
+}
+
+// Edges lists the edges between the definition's Nodes.
+func (def *GraphDefinition) Edges() []Edge {
+	defer runtime.KeepAlive(def)
+	return def.nodes().edges()
+}
