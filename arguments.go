@@ -132,7 +132,7 @@ func (w *work) packArray(index int, arg any) error {
 	p, d := &w.kernel.parameters[index], w.q.dev
 	o, err := d.recognise(arg)
 	if errors.Is(err, arrays.ErrNotArray) {
-		return p.errNotArray(arg)
+		return p.errNotArray(err)
 	} else if err != nil {
 		return err
 	}
@@ -229,11 +229,11 @@ func (p *parameter) store(block []byte, ptr driver.Ptr, l strides.Layout, align 
 
 var errNilBuffer = invalid("got a nil or zero Buffer; check the error of the call that made it, or pass a plain nil for a null pointer")
 
-func (p *parameter) errNotArray(arg any) error {
+func (p *parameter) errNotArray(cause error) error {
 	if p.class == byView {
-		return invalid("wants an array of %v with rank %d, got a %T", p.pointee, p.Type.Len, arg)
+		return invalid("wants an array of %v with rank %d: %w", p.pointee, p.Type.Len, cause)
 	}
-	return invalid("wants an array of %v, a cuda.Ptr or nil, got a %T", p.pointee, arg)
+	return invalid("wants an array of %v, a cuda.Ptr or nil: %w", p.pointee, cause)
 }
 
 func errStrided(l strides.Layout) error {

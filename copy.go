@@ -198,7 +198,11 @@ func (o *operand) interpretAs(t *dtype.Type) (err error) {
 		return invalid("the %d bytes of a %T are not a whole number of %v", o.count, o.value, t)
 	}
 	o.dtype, o.count = t, o.count/t.Size()
-	o.layout, err = strides.RowMajor(t.Size(), []int{o.count})
+	if o.contiguous {
+		o.layout, err = strides.RowMajor(t.Size(), []int{o.count})
+	} else {
+		o.layout, err = o.layout.View(t.Size())
+	}
 	return err
 }
 

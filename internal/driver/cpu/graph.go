@@ -1,0 +1,29 @@
+package cpu
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/replay"
+)
+
+func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {
+	return replay.Instantiate(d, g, func(err error) {
+		cmp.Or(d.opts.Logger, slog.Default()).Error("cuda: running a conditional failed", "error", err)
+	})
+}
+
+// A hostCall holds its stream while a Go function runs.
+type hostCall struct{ *driver.HostFunc }
+
+func (c hostCall) run(*device) error {
+	c.Run()
+	return nil
+}
+
+func (s *stream) Call(f *driver.HostFunc) error { return s.enqueue(hostCall{f}) }
+
+// No C library can enqueue on this device, so a fragment is always empty.
+func (s *stream) BeginFragment() error                  { return s.device.Err() }
+func (s *stream) EndFragment() (driver.Fragment, error) { return nil, s.device.Err() }
