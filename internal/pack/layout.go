@@ -39,7 +39,7 @@ func sameLayout(t *ctype.Type, elem *dtype.Type) error {
 type member struct {
 	dtype.Run
 	path string
-	t    *ctype.Type // of one scalar
+	t    *ctype.Type
 	// loose means that Go may fill these bytes as it likes.
 	loose bool
 }
@@ -68,7 +68,7 @@ func membersOf(members []member, t *ctype.Type, path string, offset int) []membe
 		return members
 	case t.Kind == ctype.View:
 		for _, r := range dtype.RunsOf(t) {
-			m.Run, m.t = r, dtype.Scalar(r.Kind, r.Size).C()
+			m.Run = r
 			m.Offset += offset
 			members = append(members, m)
 		}
@@ -80,7 +80,7 @@ func membersOf(members []member, t *ctype.Type, path string, offset int) []membe
 			}
 			return members
 		}
-		m.Kind, m.Size, m.Count, m.t = t.Elem.Kind, t.Elem.Size, t.Len, t.Elem
+		m.Kind, m.Size, m.Count = t.Elem.Kind, t.Elem.Size, t.Len
 	}
 	m.loose = dtype.Scalar(m.Kind, m.Size) == nil
 	return append(members, m)
@@ -98,7 +98,7 @@ func firstDifference(want, got []member) string {
 			continue
 		}
 		if len(got) == 0 {
-			return fmt.Sprintf("Go has nothing for the device's %s at byte %d", w.describe(), w.Offset)
+			return fmt.Sprintf("Go has nothing at byte %d, for the device's %s", w.Offset, w.describe())
 		}
 		g := got[0]
 		switch {
@@ -116,7 +116,7 @@ func firstDifference(want, got []member) string {
 		want, got = advance(want, n), advance(got, n)
 	}
 	if len(got) > 0 {
-		return fmt.Sprintf("the device has nothing for Go's %s at byte %d", got[0].describe(), got[0].Offset)
+		return fmt.Sprintf("the device has nothing at byte %d, for Go's %s", got[0].Offset, got[0].describe())
 	}
 	return ""
 }
@@ -137,14 +137,10 @@ func agree(want, got member) bool {
 }
 
 func (m member) describe() string {
-	name := m.t.String()
-	if m.Kind == ctype.Pointer && m.t == dtype.Pointer.C() {
-		name = goName(dtype.Pointer)
-	}
 	if m.path == "" {
-		return name
+		return m.t.String()
 	}
-	return fmt.Sprintf("field %s (%s)", m.path, name)
+	return fmt.Sprintf("field %s (%s)", m.path, m.t)
 }
 
 // mirrorName spells a Go type that has t's layout.

@@ -134,13 +134,13 @@ func TestValueRefuses(t *testing.T) {
 		{opaque4, 1, "int has 8; pass whichever of int32, uint32 and float32"}, {union8, int32(1), "Bits has 8"},
 		{float2, 2, "pass a [2]float32"}, {float2, complex(1e39, 0), "infinite"}, {float4, [4]float64{}, "This would fit: [4]float32"},
 		{point, &[3]float32{}, "by value"}, {point, struct{ S []int }{}, "field S"}, {point, struct{}{}, "no bytes"},
-		{point, struct{ X, Y float32 }{}, "Go has nothing for the device's field z (float)"},
-		{point, struct{ X, Y, Z, W float32 }{}, "nothing for Go's field W"}, {point, struct{ X, _, Z float32 }{}, "where Go has padding"},
-		{point, struct{ X, Y, Z, _ float32 }{}, "take 4 bytes"}, {point, [3]int32{}, "at byte 0 Go has int32, and the device field x (float)"},
+		{point, struct{ X, Y float32 }{}, "Go has nothing at byte 8, for the device's field z (float)"},
+		{point, struct{ X, Y, Z, W float32 }{}, "nothing at byte 12, for Go's field W"}, {point, struct{ X, _, Z float32 }{}, "where Go has padding"},
+		{point, struct{ X, Y, Z, _ float32 }{}, "take 4 bytes"}, {point, [3]int32{}, "at byte 0 Go has [3]int32, and the device field x (float)"},
 		{body, struct {
 			ID  int32
 			Pos [4]float32
-		}{}, "field Pos (float32) is at byte 4 in Go and 16 on the device; add the padding `_ [12]byte` before it"},
+		}{}, "field Pos ([4]float32) is at byte 4 in Go and 16 on the device; add the padding `_ [12]byte` before it"},
 		{tail, struct {
 			Pos [4]float32
 			ID  int32
