@@ -109,9 +109,9 @@ func TestBuiltinsAgreeWithGo(t *testing.T) {
 
 func TestStandardHeaders(t *testing.T) {
 	runChecks(t, "standard.cu", nil, map[string]func(*run){"standard": func(r *run) {
-		out := make([]float64, 8)
+		out := make([]float64, 9)
 		r.launch("standard", grid(1, 1), out, 2)
-		r.expect([]float64{32145, 0x3f800000, 4, 1024, 2, 1, -1, 0.5}, out, 1e-15)
+		r.expect([]float64{32145, 0x3f800000, 4, 1024, 2, 1, -1, 11, 0.5}, out, 1e-15)
 	}})
 }
 

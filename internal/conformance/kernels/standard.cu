@@ -42,6 +42,13 @@ static_assert(std::is_signed_v<float> && std::is_unsigned_v<size_t> && !std::is_
 static_assert(std::is_convertible_v<int, float> && !std::is_convertible_v<Padded, int> && std::is_pointer_v<int *const>, "");
 static_assert(cuda::std::is_floating_point<const double>::value && std::clamp(7, 1, 3) == 3, "");
 
+// A source may overload built-in functions, define them itself, and take their addresses.
+template <class T> __device__ T max(T a, T b) { return b < a ? a : b; }
+__device__ float3 fabs(float3 v) { return {fabsf(v.x), fabsf(v.y), fabsf(v.z)}; }
+__device__ inline int min(int a, int b) { return a < b ? a : b; }
+__device__ float exp2f(float x) { return powf(2, x); }
+__device__ float fold(float (*op)(float, float), float a, float b) { return op(a, b); }
+
 __global__ void standard(double *out, int two) {
     static_assert(same<decltype(sqrt(two)), double> && same<decltype(std::sqrt(2.f)), float>, "");
     static_assert(same<decltype(pow(2.f, 2.0)), double> && same<decltype(std::fmax(2.f, 1.f)), float>, "");
@@ -61,5 +68,6 @@ __global__ void standard(double *out, int two) {
     *out++ = std::max(std::abs(-two), 1);
     *out++ = std::isnan(NAN) && std::isinf(HUGE_VALF);
     *out++ = std::cos(M_PI);
+    *out++ = max(two, 1) + min(two, 1) + fabs(make_float3(0, -two, 0)).y + exp2f(two) + fold(fmaxf, two, 1);
     new (out) double(std::make_pair(1, 0.5).second);
 }

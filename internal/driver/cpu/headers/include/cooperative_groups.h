@@ -48,16 +48,16 @@ class thread_block : public thread_group {
 
     __GOCUDA_INLINE thread_block() : thread_group(details::scope::block, size(), thread_rank()) {}
 
-    __GOCUDA_FN void sync() { __syncthreads(); }
-    __GOCUDA_FN arrival_token barrier_arrive() { return {}; }
-    __GOCUDA_FN void barrier_wait(arrival_token &&) { sync(); }
-    __GOCUDA_FN unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
-    __GOCUDA_FN unsigned num_threads() { return size(); }
-    __GOCUDA_FN unsigned thread_rank() { return details::rank_in_block(); }
-    __GOCUDA_FN dim3 group_index() { return dim3(blockIdx.x, blockIdx.y, blockIdx.z); }
-    __GOCUDA_FN dim3 thread_index() { return dim3(threadIdx.x, threadIdx.y, threadIdx.z); }
-    __GOCUDA_FN dim3 dim_threads() { return dim3(blockDim.x, blockDim.y, blockDim.z); }
-    __GOCUDA_FN dim3 group_dim() { return dim_threads(); }
+    static __GOCUDA_INLINE void sync() { __syncthreads(); }
+    static __GOCUDA_INLINE arrival_token barrier_arrive() { return {}; }
+    static __GOCUDA_INLINE void barrier_wait(arrival_token &&) { sync(); }
+    static __GOCUDA_INLINE unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+    static __GOCUDA_INLINE unsigned num_threads() { return size(); }
+    static __GOCUDA_INLINE unsigned thread_rank() { return details::rank_in_block(); }
+    static __GOCUDA_INLINE dim3 group_index() { return dim3(blockIdx.x, blockIdx.y, blockIdx.z); }
+    static __GOCUDA_INLINE dim3 thread_index() { return dim3(threadIdx.x, threadIdx.y, threadIdx.z); }
+    static __GOCUDA_INLINE dim3 dim_threads() { return dim3(blockDim.x, blockDim.y, blockDim.z); }
+    static __GOCUDA_INLINE dim3 group_dim() { return dim_threads(); }
 };
 
 class grid_group : public thread_group {
@@ -66,20 +66,20 @@ class grid_group : public thread_group {
 
     __GOCUDA_INLINE grid_group() : thread_group(details::scope::grid, size(), thread_rank()) {}
 
-    __GOCUDA_FN bool is_valid() { return true; }
-    __GOCUDA_FN void sync() { __gocuda_grid_sync(); }
-    __GOCUDA_FN arrival_token barrier_arrive() { return {}; }
-    __GOCUDA_FN void barrier_wait(arrival_token &&) { sync(); }
-    __GOCUDA_FN unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-    __GOCUDA_FN unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
-    __GOCUDA_FN unsigned long long size() { return num_blocks() * thread_block::size(); }
-    __GOCUDA_FN unsigned long long num_threads() { return size(); }
-    __GOCUDA_FN unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
-    __GOCUDA_FN dim3 block_index() { return thread_block::group_index(); }
-    __GOCUDA_FN dim3 dim_blocks() { return dim3(gridDim.x, gridDim.y, gridDim.z); }
-    __GOCUDA_FN dim3 group_dim() { return dim_blocks(); }
-    __GOCUDA_FN dim3 dim_threads() { return dim3(gridDim.x * blockDim.x, gridDim.y * blockDim.y, gridDim.z * blockDim.z); }
-    __GOCUDA_FN dim3 thread_index() {
+    static __GOCUDA_INLINE bool is_valid() { return true; }
+    static __GOCUDA_INLINE void sync() { __gocuda_grid_sync(); }
+    static __GOCUDA_INLINE arrival_token barrier_arrive() { return {}; }
+    static __GOCUDA_INLINE void barrier_wait(arrival_token &&) { sync(); }
+    static __GOCUDA_INLINE unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
+    static __GOCUDA_INLINE unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+    static __GOCUDA_INLINE unsigned long long size() { return num_blocks() * thread_block::size(); }
+    static __GOCUDA_INLINE unsigned long long num_threads() { return size(); }
+    static __GOCUDA_INLINE unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+    static __GOCUDA_INLINE dim3 block_index() { return thread_block::group_index(); }
+    static __GOCUDA_INLINE dim3 dim_blocks() { return dim3(gridDim.x, gridDim.y, gridDim.z); }
+    static __GOCUDA_INLINE dim3 group_dim() { return dim_blocks(); }
+    static __GOCUDA_INLINE dim3 dim_threads() { return dim3(gridDim.x * blockDim.x, gridDim.y * blockDim.y, gridDim.z * blockDim.z); }
+    static __GOCUDA_INLINE dim3 thread_index() {
         return dim3(blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y, blockIdx.z * blockDim.z + threadIdx.z);
     }
 };
@@ -185,9 +185,9 @@ template <unsigned _Size> class thread_block_tile<_Size, void> : public details:
 
   public:
     __GOCUDA_INLINE explicit thread_block_tile(const details::partition &group) : details::tile_base<_Size>(group) {}
-    __GOCUDA_FN constexpr unsigned size() { return _Size; }
-    __GOCUDA_FN constexpr unsigned num_threads() { return _Size; }
-    __GOCUDA_FN unsigned thread_rank() { return details::rank_in_block() % _Size; }
+    static __GOCUDA_INLINE constexpr unsigned size() { return _Size; }
+    static __GOCUDA_INLINE constexpr unsigned num_threads() { return _Size; }
+    static __GOCUDA_INLINE unsigned thread_rank() { return details::rank_in_block() % _Size; }
 };
 
 template <unsigned _MaxBlockSize = 1024> struct block_tile_memory { char __unused; };

@@ -35,7 +35,7 @@ __GOCUDA_FN unsigned long long __brevll(unsigned long long x) {
 __GOCUDA_FN unsigned __brev(unsigned x) { return unsigned(__brevll(x) >> 32); }
 
 // The position of the offset'th set bit, counting up from base, or down for a negative offset.
-static inline unsigned __fns(unsigned mask, unsigned base, int offset) {
+template <int = 0> static inline unsigned __fns(unsigned mask, unsigned base, int offset) {
     if (offset == 0) return base < 32 && mask >> base & 1 ? base : ~0u;
     int step = offset < 0 ? -1 : 1;
     for (unsigned bit = base; bit < 32; bit += step)
@@ -43,7 +43,7 @@ static inline unsigned __fns(unsigned mask, unsigned base, int offset) {
     return ~0u;
 }
 
-static inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
+template <int = 0> static inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     unsigned result = 0;
     for (int i = 0; i < 4; i++) result |= unsigned(__gocuda_lib::join(y, x) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
     return result;

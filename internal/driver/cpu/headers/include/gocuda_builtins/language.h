@@ -3,7 +3,8 @@
 
 // Always inlined, so that a fault inside one is reported at the caller's line.
 #define __GOCUDA_INLINE inline __attribute__((always_inline))
-#define __GOCUDA_FN static __GOCUDA_INLINE
+// NVRTC lets a source define a function that it has built in. As a template, ours gives way to such a one.
+#define __GOCUDA_FN template <int = 0> static __GOCUDA_INLINE
 
 #ifndef NULL
 #define NULL __null

@@ -2,30 +2,39 @@
 // ambiguous there is ambiguous here. Declared by hand, since <cmath> takes a quarter of a second to compile.
 #pragma once
 
-// libm's double and float functions, and the float overload of the first.
-#define __GOCUDA_LIBM(R, RF, name, doubles, floats, args)                                      \
-    extern "C" R name doubles noexcept;                                                        \
-    extern "C" RF name##f floats noexcept;                                                     \
-    __GOCUDA_FN RF name floats { return name##f args; }
-#define __GOCUDA_LIBM1(name) __GOCUDA_LIBM(double, float, name, (double x), (float x), (x))
-#define __GOCUDA_LIBM2(name) __GOCUDA_LIBM(double, float, name, (double x, double y), (float x, float y), (x, y))
+// A function of libm for doubles and for floats, and the float overload of the first.
+#define __GOCUDA_WRAP(from, name, doubles, floats, args)                                       \
+    __GOCUDA_FN double name doubles { return from(name) args; }                                \
+    __GOCUDA_FN float name floats { return from(name##f) args; }                               \
+    __GOCUDA_FN float name##f floats { return from(name##f) args; }
+#define __GOCUDA_BUILTIN(name) __builtin_##name
+#define __GOCUDA_LIBM(name, ...) __GOCUDA_WRAP(__GOCUDA_BUILTIN, name, __VA_ARGS__)
+#define __GOCUDA_LIBM1(name) __GOCUDA_LIBM(name, (double x), (float x), (x))
+#define __GOCUDA_LIBM2(name) __GOCUDA_LIBM(name, (double x, double y), (float x, float y), (x, y))
 
 __GOCUDA_LIBM1(acos) __GOCUDA_LIBM1(asin) __GOCUDA_LIBM1(atan) __GOCUDA_LIBM1(cos) __GOCUDA_LIBM1(sin) __GOCUDA_LIBM1(tan)
 __GOCUDA_LIBM1(acosh) __GOCUDA_LIBM1(asinh) __GOCUDA_LIBM1(atanh) __GOCUDA_LIBM1(cosh) __GOCUDA_LIBM1(sinh) __GOCUDA_LIBM1(tanh)
-__GOCUDA_LIBM1(exp) __GOCUDA_LIBM1(exp2) __GOCUDA_LIBM1(exp10) __GOCUDA_LIBM1(expm1)
+__GOCUDA_LIBM1(exp) __GOCUDA_LIBM1(exp2) __GOCUDA_LIBM1(expm1)
 __GOCUDA_LIBM1(log) __GOCUDA_LIBM1(log2) __GOCUDA_LIBM1(log10) __GOCUDA_LIBM1(log1p) __GOCUDA_LIBM1(logb)
 __GOCUDA_LIBM1(ceil) __GOCUDA_LIBM1(floor) __GOCUDA_LIBM1(trunc) __GOCUDA_LIBM1(round) __GOCUDA_LIBM1(rint) __GOCUDA_LIBM1(nearbyint)
 __GOCUDA_LIBM1(fabs) __GOCUDA_LIBM1(sqrt) __GOCUDA_LIBM1(cbrt)
 __GOCUDA_LIBM1(erf) __GOCUDA_LIBM1(erfc) __GOCUDA_LIBM1(lgamma) __GOCUDA_LIBM1(tgamma)
-__GOCUDA_LIBM1(j0) __GOCUDA_LIBM1(j1) __GOCUDA_LIBM1(y0) __GOCUDA_LIBM1(y1)
 __GOCUDA_LIBM2(atan2) __GOCUDA_LIBM2(copysign) __GOCUDA_LIBM2(fdim) __GOCUDA_LIBM2(fmod) __GOCUDA_LIBM2(hypot)
 __GOCUDA_LIBM2(nextafter) __GOCUDA_LIBM2(pow) __GOCUDA_LIBM2(remainder)
-__GOCUDA_LIBM(double, float, fma, (double x, double y, double z), (float x, float y, float z), (x, y, z))
-__GOCUDA_LIBM(double, float, ldexp, (double x, int n), (float x, int n), (x, n))
-__GOCUDA_LIBM(double, float, scalbn, (double x, int n), (float x, int n), (x, n))
-__GOCUDA_LIBM(double, float, scalbln, (double x, long n), (float x, long n), (x, n))
-__GOCUDA_LIBM(double, float, jn, (int n, double x), (int n, float x), (n, x))
-__GOCUDA_LIBM(double, float, yn, (int n, double x), (int n, float x), (n, x))
+__GOCUDA_LIBM(fma, (double x, double y, double z), (float x, float y, float z), (x, y, z))
+__GOCUDA_LIBM(ldexp, (double x, int n), (float x, int n), (x, n))
+__GOCUDA_LIBM(scalbn, (double x, int n), (float x, int n), (x, n))
+__GOCUDA_LIBM(scalbln, (double x, long n), (float x, long n), (x, n))
+
+// Not every compiler has builtins for these.
+#define __GOCUDA_DECLARED(name) __gocuda_libm::name
+#define __GOCUDA_EXTENSION(name, doubles, floats, args)                                        \
+    namespace __gocuda_libm { extern "C" double name doubles noexcept; extern "C" float name##f floats noexcept; } \
+    __GOCUDA_WRAP(__GOCUDA_DECLARED, name, doubles, floats, args)
+#define __GOCUDA_EXTENSION1(name) __GOCUDA_EXTENSION(name, (double x), (float x), (x))
+__GOCUDA_EXTENSION1(exp10) __GOCUDA_EXTENSION1(j0) __GOCUDA_EXTENSION1(j1) __GOCUDA_EXTENSION1(y0) __GOCUDA_EXTENSION1(y1)
+__GOCUDA_EXTENSION(jn, (int n, double x), (int n, float x), (n, x))
+__GOCUDA_EXTENSION(yn, (int n, double x), (int n, float x), (n, x))
 
 __GOCUDA_FN float pow(float x, int n) { return float(pow(double(x), double(n))); }
 __GOCUDA_FN double pow(double x, int n) { return pow(x, double(n)); }

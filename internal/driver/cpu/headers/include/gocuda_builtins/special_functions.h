@@ -44,7 +44,7 @@ __GOCUDA_FN double sinpi(double x) {
 __GOCUDA_FN double cyl_bessel_i0(double x) { return __gocuda_lib::bessel_i(0, fabs(x)); }
 __GOCUDA_FN double cyl_bessel_i1(double x) { return copysign(__gocuda_lib::bessel_i(1, fabs(x)), x); }
 
-static inline double erfcx(double x) {
+template <int = 0> static inline double erfcx(double x) {
     if (x < -27) return __builtin_inf();
     if (x < 25) {
         double square = x * x;
@@ -55,17 +55,17 @@ static inline double erfcx(double x) {
     return sum / __gocuda_lib::sqrt_pi / x;
 }
 
-static inline double erfcinv(double y);
+template <int = 0> static inline double erfcinv(double y);
 
 // Both inverses use Newton's method on a concave function, so they close in from one side.
-static inline double erfinv(double y) {
+template <int = 0> static inline double erfinv(double y) {
     if (!(fabs(y) <= 0.5)) return copysign(erfcinv(1 - fabs(y)), y);
     double x = y * (__gocuda_lib::sqrt_pi / 2);
     for (int i = 0; i < 5 && fabs(y) > 1e-9; i++) x -= (erf(x) - y) * exp(x * x) * (__gocuda_lib::sqrt_pi / 2);
     return x;
 }
 
-static inline double erfcinv(double y) {
+template <int> static inline double erfcinv(double y) {
     if (!(y >= 0 && y <= 2)) return __builtin_nan("");
     if (y > 1.5) return -erfcinv(2 - y);
     if (y >= 0.5) return erfinv(1 - y);
@@ -78,7 +78,7 @@ static inline double erfcinv(double y) {
     return x;
 }
 
-static inline double normcdf(double x) {
+template <int = 0> static inline double normcdf(double x) {
     const double scale = -__gocuda_lib::sqrt_2 / 2, scale_error = 4.8336466567264565e-17;
     double t = x * scale, p = erfc(t) / 2;
     // In the lower tail erfc magnifies the rounding of t by 2t.
