@@ -1,0 +1,162 @@
+// Package operand turns the arguments of a numeric call into Buffers, and cleans up after the call.
+package operand
+
+import (
+	"fmt"
+	"slices"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/sci"
+)
+
+// A Call owns the Buffers that one public call makes. It ends with End or Return.
+type Call struct {
+	Stream *cuda.Stream
+
+	name                 string
+	temporaries, results []*cuda.Buffer
+}
+
+// Begin starts the call with that name, such as "array.Add", which prefixes its errors.
+func Begin(s *cuda.Stream, name string) *Call { return &Call{Stream: s, name: name} }
+
+// Input returns any array as a Buffer, to be read only. Go memory is uploaded, and closed when the call ends.
+func (c *Call) Input(name string, array any) (*cuda.Buffer, error) {
+	b, err := c.input(array)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return b, nil
+}
+
+func (c *Call) input(array any) (*cuda.Buffer, error) {
+	b, isBuffer := array.(*cuda.Buffer)
+	if isBuffer && b.Ptr() != 0 {
+		return b, nil
+	}
+	_, kind, err := c.Stream.Describe(array)
+	switch {
+	case err != nil:
+		return nil, err
+	case isBuffer:
+		return b, nil
+	case kind == cuda.GoMemory:
+		return c.Temporary(c.Stream.Upload(array))
+	}
+	return c.Stream.Wrap(array)
+}
+
+// Scratch allocates memory that is closed when the call ends.
+func (c *Call) Scratch(t cuda.DType, shape ...int) (*cuda.Buffer, error) {
+	return c.Temporary(c.Stream.Alloc(t, shape...))
+}
+
+// Temporary takes the results of a call that made a Buffer, and closes that Buffer when this call ends.
+func (c *Call) Temporary(b *cuda.Buffer, err error) (*cuda.Buffer, error) {
+	if err == nil {
+		c.temporaries = append(c.temporaries, b)
+	}
+	return b, err
+}
+
+// Result takes the results of a call that made a Buffer, and closes that Buffer if this call fails.
+func (c *Call) Result(b *cuda.Buffer, err error) (*cuda.Buffer, error) {
+	if err == nil {
+		c.results = append(c.results, b)
+	}
+	return b, err
+}
+
+// Output checks that dst can take a result of this type and shape, or allocates a Result if dst is nil.
+func (c *Call) Output(dst *cuda.Buffer, t cuda.DType, shape ...int) (*cuda.Buffer, error) {
+	if dst == nil {
+		return c.Result(c.Stream.Alloc(t, shape...))
+	}
+	if _, err := c.Input("dst", dst); err != nil {
+		return nil, err
+	}
+	switch {
+	case dst.DType() != t:
+		return nil, Errorf(sci.ErrType, "dst holds %v, but the result is %v; pass a dst of that type, or nil", dst.DType(), t)
+	case !slices.Equal(dst.Shape(), shape):
+		return nil, Errorf(sci.ErrShape, "dst has shape %v, but the result has %v; pass a dst of that shape, or nil", dst.Shape(), slices.Clone(shape))
+	case !dst.Contiguous() && (strides.Layout{Shape: dst.Shape(), Strides: dst.Strides(), Elem: t.Size()}).SelfOverlaps():
+		return nil, Errorf(sci.ErrOverlap, "elements of dst share memory, as in a broadcast view; pass a dst with room for each")
+	}
+	return dst, nil
+}
+
+// End closes the temporaries, and on failure the results too. It returns err with the call's name.
+func (c *Call) End(err error) error {
+	for _, b := range c.temporaries {
+		err = multierr.Append(err, b.Close())
+	}
+	if err == nil {
+		return nil
+	}
+	for _, b := range c.results {
+		err = multierr.Append(err, b.Close())
+	}
+	return fmt.Errorf("%s: %w", c.name, err)
+}
+
+// Return is End for a call with one result, which it drops on failure.
+func (c *Call) Return(b *cuda.Buffer, err error) (*cuda.Buffer, error) {
+	if err = c.End(err); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Disjoint refuses a dst that shares memory with any input. Nil inputs are skipped.
+func Disjoint(dst *cuda.Buffer, inputs ...*cuda.Buffer) error {
+	if slices.ContainsFunc(inputs, dst.Overlaps) {
+		return Errorf(sci.ErrOverlap, "dst shares memory with an input; pass another dst, or nil")
+	}
+	return nil
+}
+
+// DisjointOrSame is Disjoint for work that can run in place: dst may also be the very same elements as an input.
+func DisjointOrSame(dst *cuda.Buffer, inputs ...*cuda.Buffer) error {
+	for _, b := range inputs {
+		if b != dst && dst.Overlaps(b) && !Same(dst, b) {
+			return Errorf(sci.ErrOverlap, "dst shares memory with an input without being the same elements; pass another dst, or nil")
+		}
+	}
+	return nil
+}
+
+// Same reports whether a and b put elements of one size at the same addresses, index for index.
+func Same(a, b *cuda.Buffer) bool {
+	if a.Ptr() != b.Ptr() || a.DType().Size() != b.DType().Size() || a.Len() != b.Len() {
+		return false
+	}
+	aShape, bShape, aStrides, bStrides := a.Shape(), b.Shape(), a.Strides(), b.Strides()
+	for i, j := len(aShape)-1, len(bShape)-1; i >= 0 && j >= 0; i, j = i-1, j-1 {
+		if aShape[i] != bShape[j] || aShape[i] > 1 && aStrides[i] != bStrides[j] {
+			return false
+		}
+	}
+	return true
+}
+
+// Axis turns an axis that may count from the end into an index below rank.
+func Axis(axis, rank int) (int, error) {
+	if axis < -rank || axis >= rank {
+		return 0, Errorf(sci.ErrShape, "an array with %d axes has no axis %d", rank, axis)
+	}
+	return (axis + rank) % rank, nil
+}
+
+// Errorf returns an error that matches class, and whose text is the message alone.
+func Errorf(class error, format string, args ...any) error {
+	return &classified{class, fmt.Errorf(format, args...)}
+}
+
+type classified struct{ class, cause error }
+
+func (e *classified) Error() string   { return e.cause.Error() }
+func (e *classified) Unwrap() []error { return []error{e.class, e.cause} }

@@ -1,0 +1,29 @@
+// Package sci holds the errors that the numeric packages below it share, and states their conventions.
+//
+// Every function takes the stream first and enqueues its work there. An input is any array that a launch
+// accepts: a [cuda.Buffer] with any strides, another library's device array, or Go memory such as a slice or a
+// gonum matrix, which is uploaded for the call. Inputs are never changed.
+//
+// A dst parameter receives the result and is returned. It must have the result's shape and element type, and
+// may have any strides. A nil dst allocates a Buffer that the caller must close. A failed call returns nil, and
+// leaves nothing allocated.
+//
+// A call can be recorded by [cuda.Device.Capture], unless it is given Go memory or needs an answer on the host.
+package sci
+
+import "github.com/gocudacore/cuda"
+
+// The mistakes in a call. Match them with [errors.Is]; each matches [cuda.ErrInvalid] too.
+var (
+	// ErrShape means that shapes or axes do not fit the operation, or each other.
+	ErrShape error = &mistake{"wrong shape"}
+	// ErrType means that an element type does not fit the operation, or that a scalar does not fit its type.
+	ErrType error = &mistake{"wrong element type"}
+	// ErrOverlap means that a result would overwrite an input, or itself.
+	ErrOverlap error = &mistake{"overlapping operands"}
+)
+
+type mistake struct{ text string }
+
+func (m *mistake) Error() string { return m.text }
+func (m *mistake) Unwrap() error { return cuda.ErrInvalid }
