@@ -56,6 +56,7 @@ func TestFaults(t *testing.T) {
 		{"global_at", 8, "at offset 32 of the 32-byte variable table"},
 		{"global_at", -1, "at offset -4 of the 32-byte variable table"},
 		{"constant_at", 4, "at offset 16 of the 16-byte variable coefficients"},
+		{"const_at", 4, "at offset 16 of the 16-byte variable primes"},
 		{"literal", 0, "read-only"},
 		{"static_shared_at", 64, "at offset 256 of the 256-byte __shared__ variable tile"},
 		{"static_shared_at", -1, "at offset -4 of the 256-byte __shared__ variable tile"},

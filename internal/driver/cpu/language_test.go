@@ -162,7 +162,7 @@ func TestUnsupportedConstructsAreNamed(t *testing.T) {
 	} {
 		_, err := r.device.Compile(context.Background(), object.Request{Source: object.Source{Text: text}})
 		require.ErrorIs(t, err, driver.ErrNotSupported, name)
-		assert.ErrorContains(t, err, name)
+		require.ErrorContains(t, err, name)
 	}
 	_, err := r.device.Load(&object.Code{Images: []object.Image{{Format: object.Cubin}}})
 	require.ErrorIs(t, err, driver.ErrNotSupported)

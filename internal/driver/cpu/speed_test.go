@@ -33,6 +33,15 @@ func TestBenchmarkKernelsAreRight(t *testing.T) {
 		r.run(kernel, n/256+1, 256, x, total, n)
 		assert.Equal(t, []float32{sum}, download[float32](r, total, 1), kernel)
 	}
+
+	const side = 48
+	r.run("matmul", side*side/256, 256, x, x, y, side)
+	assert.Equal(t, tabulate(side*side, func(i int) (dot float32) {
+		for k := range side {
+			dot += values[i/side*side+k] * values[k*side+i%side]
+		}
+		return dot
+	}), download[float32](r, y, side*side))
 }
 
 func BenchmarkKernel(b *testing.B) {
@@ -50,6 +59,15 @@ func BenchmarkKernel(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkMatmul(b *testing.B) {
+	const side = 256
+	r := openWith(b, "speed.cu", cpu.Options{})
+	l := r.prepare("matmul", side*side/256, 256, r.ints(side*side), r.ints(side*side), r.ints(side*side), side)
+	for b.Loop() {
+		require.NoError(b, r.try(l))
 	}
 }
 

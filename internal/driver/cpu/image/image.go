@@ -165,8 +165,11 @@ type linker struct {
 	symbols []elf.Symbol
 }
 
-// sectionRELR holds relative relocations in the packed form that some distributions' linkers default to.
-const sectionRELR elf.SectionType = 19
+const (
+	sectionRelocations = elf.SHT_RELA //nolint:misspell // ELF's own name.
+	// sectionRELR holds relative relocations in the packed form that some distributions' linkers default to.
+	sectionRELR elf.SectionType = 19
+)
 
 func (l *linker) relocate(section *elf.Section) error {
 	if section.Type == sectionRELR {
@@ -226,7 +229,7 @@ func (l *linker) relocatePacked(words []byte) {
 }
 
 func readRelocations(section *elf.Section) ([]elf.Rela64, error) {
-	if section.Type != elf.SHT_RELA {
+	if section.Type != sectionRelocations {
 		return nil, nil
 	}
 	relocations := make([]elf.Rela64, section.Size/uint64(binary.Size(elf.Rela64{})))

@@ -47,7 +47,7 @@ func ParseObject(data []byte) (*Object, error) {
 		}
 	}
 	for _, section := range f.Sections {
-		if section.Type != elf.SHT_RELA || f.Sections[section.Info].Flags&elf.SHF_ALLOC == 0 {
+		if section.Type != sectionRelocations || f.Sections[section.Info].Flags&elf.SHF_ALLOC == 0 {
 			continue
 		}
 		relocations, err := readRelocations(section)

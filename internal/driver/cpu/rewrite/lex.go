@@ -82,6 +82,8 @@ func isHostPragma(pragma string) bool {
 	return strings.HasPrefix(pragma, "pack") || strings.HasPrefix(pragma, "GCC diagnostic") || strings.HasPrefix(pragma, "clang diagnostic")
 }
 
+var closers = map[string]string{"(": ")", "[": "]", "{": "}"}
+
 func (l *lexer) token() error {
 	kind, size := measure(l.text[l.at:])
 	t := token{text: l.text[l.at : l.at+size], kind: kind, offset: l.at, Position: l.place}
@@ -92,7 +94,7 @@ func (l *lexer) token() error {
 		l.open = append(l.open, index)
 	case ")", "]", "}":
 		last := len(l.open) - 1
-		if last < 0 || !strings.Contains("() [] {}", l.tokens[l.open[last]].text+t.text) {
+		if last < 0 || closers[l.tokens[l.open[last]].text] != t.text {
 			return &Error{Position: t.Position, Message: "this '" + t.text + "' closes nothing"}
 		}
 		t.partner, l.open = l.open[last], l.open[:last]

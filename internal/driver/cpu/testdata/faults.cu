@@ -53,6 +53,12 @@ __global__ void constant_at(int *p, int i) {
     if (CULPRIT) p[0] = coefficients[i]; // constant_at
 }
 
+__device__ const int primes[4] = {2, 3, 5, 7};
+
+__global__ void const_at(int *p, int i) {
+    if (CULPRIT) p[0] = primes[i]; // const_at
+}
+
 __device__ char *text = (char *)"text";
 
 __global__ void literal(int *p, int i) {

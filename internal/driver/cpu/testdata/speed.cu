@@ -23,3 +23,17 @@ __global__ void shuffle_reduce(const float *x, float *total, int n) {
 }
 
 __global__ void nothing() {}
+
+__global__ void matmul(const float *a, const float *b, float *c, int n) {
+    __shared__ float rows[16][16], columns[16][16];
+    int x = threadIdx.x % 16, y = threadIdx.x / 16, row = blockIdx.x / (n / 16) * 16 + y, column = blockIdx.x % (n / 16) * 16 + x;
+    float sum = 0;
+    for (int at = 0; at < n; at += 16) {
+        rows[y][x] = a[row * n + at + x];
+        columns[y][x] = b[(at + y) * n + column];
+        __syncthreads();
+        for (int k = 0; k < 16; k++) sum += rows[y][k] * columns[k][x];
+        __syncthreads();
+    }
+    c[row * n + column] = sum;
+}

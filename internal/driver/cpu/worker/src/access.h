@@ -172,9 +172,11 @@ EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch *mismatch, char *
     bool misaligned = uintptr_t(p) % alignment, local = within(p, 1, block.stacks, MAX_THREADS * STACK_BYTES);
     // A GPU keeps small local arrays in registers, which have no alignment.
     if (misaligned && !local) report_misaligned(p, alignment, mismatch->type->name, CALLER);
-    // Memory of any other kind has its own check of bounds, which says more.
-    if (!misaligned && local)
-        Mistake(CALLER, FRAME).say("out-of-bounds access to a %s outside its local array", mismatch->type->name).fault();
+    if (misaligned) return;
+    if (local) Mistake(CALLER, FRAME).say("out-of-bounds access to a %s outside its local array", mismatch->type->name).fault();
+    // The access's own hook comes next and says more, but there is none for a read of a const variable.
+    settle_writes();
+    block.suspect = {p, 0, CALLER};
 }
 
 EXPORT void __ubsan_handle_divrem_overflow(void *, uintptr_t, uintptr_t) { Mistake(CALLER, FRAME).say("integer division by zero").fault(); }

@@ -75,6 +75,7 @@ COLD void judge_suspect() {
     Suspect &suspect = block.suspect;
     char *p = suspect.address;
     suspect.address = nullptr;
+    if (!suspect.size) Mistake(suspect.pc, 0).at(p).say("out-of-bounds read {memory}").fault();
     if (memcmp(p, suspect.before, suspect.size)) report_race(p, WRITE, suspect.pc, suspect.earlier, true);
 }
 

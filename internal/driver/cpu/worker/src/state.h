@@ -79,6 +79,7 @@ struct Cell {
 };
 
 // A write that races unless it stores what was already there, which is known only once it has run.
+// With a size of 0, it is an access outside a variable that no hook has reported yet.
 struct Suspect {
     char *address;
     size_t size;
