@@ -75,7 +75,6 @@ func TestHostCompilers(t *testing.T) {
 			checkLayouts(t, slices.Collect(maps.Values(found)))
 			assert.Equal(t, "float[4][2]", table.String())
 			assert.Equal(t, fullKernels[4], found["records"].String())
-			assert.Equal(t, "uint1/1", layout(found["records"].Params[1].Type))
 			assert.Len(t, found["variadic<int, float>"].Params, 2)
 			assert.Equal(t, []string{
 				"struct2/2{inner@0 struct2/2{s@0 int2/2}}", "pointer8/8[opaque16/0]", "struct5/1{c@0 integer1/1, i@1 int4/4}", "vector8/8[float4/4]",

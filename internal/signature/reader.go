@@ -163,11 +163,9 @@ func baseType(e *dwarf.Entry) *ctype.Type {
 }
 
 func (r *Reader) enum(e *dwarf.Entry) *ctype.Type {
-	name, size := r.name(e), number(e, dwarf.AttrByteSize)
-	if underlying := r.typeOf(e, nameOnly); underlying.IsNumber() {
-		return scalar(underlying.Kind, name, underlying.Size)
-	}
-	// NVRTC records no underlying type, so unless a value is negative either sign must do.
+	name, size := r.name(e), cmp.Or(number(e, dwarf.AttrByteSize), r.typeOf(e, nameOnly).Size)
+	// NVRTC records no underlying type, so unless a value is negative either sign must do. The sign that other
+	// compilers record is ignored, so that the CPU device takes the same arguments as a GPU.
 	kind := ctype.Integer
 	if size == ctype.PointerSize {
 		kind = ctype.Uint // an Integer this wide would take a pointer too
