@@ -43,7 +43,7 @@ func TestGoValuesArriveAsTheCompilerLaysThemOut(t *testing.T) {
 	}
 	type span struct {
 		P       cuda.Ptr
-		Mode, _ uint32
+		Mode, _ int32
 		U       float32
 		On      bool
 	}
@@ -64,7 +64,7 @@ func TestGoValuesArriveAsTheCompilerLaysThemOut(t *testing.T) {
 		{"empty", [4]float64{1}, []any{struct{}{}}, []any{0}},
 		{"pair", [4]float64{1, 2}, []any{1 + 2i, [2]float32{1, 2}}, []any{1, [2]float64{}}},
 		{"narrow", [4]float64{1.5}, []any{1.5, cuda.NewHalf(1.5)}, []any{1e6}},
-		{"modes", [4]float64{1}, []any{[]uint32{0, 1}}, []any{[]int{0, 1}}},
+		{"modes", [4]float64{1}, []any{[]int32{0, 1}, []uint32{0, 1}}, []any{[]int{0, 1}}},
 		{"text", [4]float64{'b'}, []any{[]byte("ab"), []int8{'a', 'b'}}, []any{"ab"}},
 		{"quads", [4]float64{1, 4}, []any{quads, nested}, []any{make([][3]float32, 4)}},
 		{"rows", [4]float64{1, 4}, []any{quads, nested}, []any{make([]int32, 8)}},
