@@ -128,6 +128,7 @@ func (d *Device) sync(ctx context.Context, collect bool) (failures error) {
 			failures = multierr.Append(failures, q.takeFailure())
 		}
 	}
+	d.hostSaw(d.space.finished.Mark())
 	return failures
 }
 

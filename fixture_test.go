@@ -112,10 +112,13 @@ func collectTwice() {
 }
 
 // A foreignArray is how another library might describe memory, here a Buffer's.
-type foreignArray struct{ cuda.ArrayInterface }
+type foreignArray struct {
+	cuda.ArrayInterface
+	owner *cuda.Buffer
+}
 
 func foreign(b *cuda.Buffer) *foreignArray {
-	a := &foreignArray{b.CUDAArrayInterface()}
+	a := &foreignArray{b.CUDAArrayInterface(), b}
 	a.Stream = 0
 	return a
 }

@@ -55,6 +55,7 @@ func (b *Buffer) withHost(ctx context.Context, f func(slice any) error) error {
 		return err
 	}
 	if d.options.DetectRaces {
+		d.hostSaw(d.space.finished.Mark())
 		host := d.space.races.NewTimeline("the host")
 		defer host.Close()
 		conflict, done := host.UseOpen(race.Op{Name: "WithHost", Site: race.CallSite()}, []race.Access{b.access(true)})

@@ -135,6 +135,9 @@ func (q *queue) releaseResource() (err error) {
 		err = multierr.Append(err, b.q.close())
 	}
 	q.after(func() {
+		if q.timeline != nil {
+			q.dev.space.finished.Wait(q.mark())
+		}
 		if _, last := q.alive.Close(); last {
 			go q.destroy()
 		}
@@ -150,8 +153,6 @@ func (q *queue) destroy() {
 	}
 	q.locals.close(q, func() {
 		if q.timeline != nil {
-			// Whoever waits for a finished queue waits for nothing, so its work counts as seen.
-			d.hostSaw(q.mark())
 			d.space.closeTimeline(q.handle)
 		}
 		err := multierr.Combine(q.arrivals.destroy(), q.borrowed.destroy(), q.stream.Destroy(), q.retire())

@@ -11,12 +11,18 @@ import (
 type space struct {
 	races     *race.Detector
 	timelines timelines
-	captures  captureGate
+	// finished follows the closed streams whose work is done. Waiting for one of those waits for nothing, so a
+	// call that would have waited for it follows this instead.
+	finished *race.Timeline
+	captures captureGate
 	// frees counts released allocations, so that a caller short of memory can tell whether to try again.
 	frees atomic.Int64
 }
 
-func newSpace() *space { return &space{races: race.NewDetector()} }
+func newSpace() *space {
+	races := race.NewDetector()
+	return &space{races: races, finished: races.NewTimeline("closed streams")}
+}
 
 var gpuSpaces sync.Map // by ordinal
 

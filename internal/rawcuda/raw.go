@@ -25,7 +25,9 @@ func Open(ordinal int) error {
 }
 
 // CurrentContext returns the calling thread's.
-func CurrentContext() (uintptr, error) { return made(func(h *C.uintptr_t) C.int { return C.raw_current(h) }) }
+func CurrentContext() (uintptr, error) {
+	return made(func(h *C.uintptr_t) C.int { return C.raw_current(h) })
+}
 
 // PushNewContext makes a context that is not the primary one current on the calling thread.
 func PushNewContext() (uintptr, error) {
@@ -101,7 +103,9 @@ type Call struct {
 }
 
 // Launch launches in a C loop, and can wait after each launch.
-func (c Call) Launch(times int, sync bool) error { return check(C.raw_launch(c.raw(), C.int(times), flag(sync))) }
+func (c Call) Launch(times int, sync bool) error {
+	return check(C.raw_launch(c.raw(), C.int(times), flag(sync)))
+}
 
 // LaunchOnThreads gives each call a new thread, which launches in a loop and then waits.
 func LaunchOnThreads(calls []Call, times int) error {
@@ -128,7 +132,9 @@ func (c Call) Capture(times int) (*Graph, error) {
 func (g *Graph) Run() error { return check(C.raw_launch_graph(&g.raw, C.CUstream(g.call.Stream))) }
 
 // SetScalar changes the first node's int, in a C loop.
-func (g *Graph) SetScalar(times int) error { return check(C.raw_set_scalar(&g.raw, g.call.raw(), C.int(times))) }
+func (g *Graph) SetScalar(times int) error {
+	return check(C.raw_set_scalar(&g.raw, g.call.raw(), C.int(times)))
+}
 
 // Close destroys the graph.
 func (g *Graph) Close() error { return check(C.raw_destroy_graph(&g.raw)) }

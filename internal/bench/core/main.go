@@ -1,0 +1,94 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"slices"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/rawcuda"
+)
+
+const source = `extern "C" __global__ void add(const float *a, const float *b, float *sum, int n) {
+	int i = blockIdx.x * blockDim.x + threadIdx.x;
+	if (i < n) sum[i] = a[i] + b[i];
+}`
+
+// A bench has the same kernel and buffers ready for both sides.
+type bench struct {
+	dev     *cuda.Device
+	s       *cuda.Stream
+	kernel  *cuda.Kernel
+	a, b, c *cuda.Buffer
+	n       int
+	call    rawcuda.Call
+}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(chosen []string) error {
+	dev, err := cuda.Open(0, nil)
+	if err != nil {
+		return err
+	}
+	defer dev.Close()
+	if slices.Contains(chosen, childArgument) {
+		return timeWarmCompile(dev)
+	}
+	b, err := newBench(dev)
+	if err != nil {
+		return err
+	}
+	fmt.Println(dev)
+	for _, group := range []struct {
+		name string
+		run  func() error
+	}{{"launch", b.launches}, {"copy", b.copies}, {"alloc", b.allocation}, {"compile", warmCompiles}, {"graph", b.graphs}} {
+		if len(chosen) == 0 || slices.Contains(chosen, group.name) {
+			if err := group.run(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func newBench(dev *cuda.Device) (*bench, error) {
+	b, p := &bench{dev: dev, s: dev.Stream(), n: 256}, dev.Properties()
+	code, err := cuda.Compile(source, &cuda.CompileOptions{Arch: fmt.Sprintf("sm_%d%d", p.Major, p.Minor)})
+	if err != nil {
+		return nil, err
+	}
+	program, err := dev.Load(code)
+	if err != nil {
+		return nil, err
+	}
+	if b.kernel, err = program.Kernel("add"); err != nil {
+		return nil, err
+	}
+	for _, buffer := range []**cuda.Buffer{&b.a, &b.b, &b.c} {
+		if *buffer, err = b.s.Upload(slices.Repeat([]float32{1.5}, b.n)); err != nil {
+			return nil, err
+		}
+	}
+	if err := rawcuda.Open(0); err != nil {
+		return nil, err
+	}
+	function, err := rawcuda.Load(code.Images()[0].Data, "add")
+	b.call = rawcuda.Call{
+		Function: function, A: uintptr(b.a.Ptr()), B: uintptr(b.b.Ptr()), C: uintptr(b.c.Ptr()), N: b.n,
+		Stream: rawcuda.Stream(b.s.Handle()),
+	}
+	return b, err
+}
+
+func (b *bench) launchOn(s *cuda.Stream) func() error {
+	return func() error { return s.Launch(b.kernel, cuda.Cover(b.n), b.a, b.b, b.c, b.n) }
+}
