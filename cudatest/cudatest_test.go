@@ -29,7 +29,7 @@ func TestDeviceNamesLeakedBuffers(t *testing.T) {
 	r := record(t, func(t testing.TB) {
 		dev = cudatest.Device(t)
 		closed, err := dev.Stream().Alloc(cuda.Int32, 1)
-		assert.NoError(t, errors.Join(err, closed.Close()))
+		require.NoError(t, errors.Join(err, closed.Close()))
 		_, _, line, _ = runtime.Caller(0)
 		leaked, err = dev.Stream().Alloc(cuda.Float32, 4)
 		assert.NoError(t, err)
@@ -53,10 +53,10 @@ func TestDeviceReportsFaults(t *testing.T) {
 			dev := cudatest.Device(t)
 			s := dev.Stream()
 			x, err := s.Alloc(cuda.Int32, 1)
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			defer x.Close()
 			one := cuda.LaunchConfig{Grid: cuda.Dim3{X: 1}, Block: cuda.Dim3{X: 1}}
-			assert.NoError(t, s.Launch(cudatest.Kernel(t, dev, source, "overrun"), one, x, 0))
+			require.NoError(t, s.Launch(cudatest.Kernel(t, dev, source, "overrun"), one, x, 0))
 			if waits {
 				assert.ErrorIs(t, s.Sync(), cuda.ErrDeviceLost)
 			}

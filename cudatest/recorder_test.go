@@ -57,3 +57,8 @@ func (r *recorder) Skipf(format string, args ...any) {
 	r.skipped = true
 	runtime.Goexit()
 }
+
+func (r *recorder) FailNow() {
+	r.failed = true
+	runtime.Goexit()
+}
