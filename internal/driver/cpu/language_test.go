@@ -196,6 +196,15 @@ func TestCompileErrors(t *testing.T) {
 	}
 }
 
+func TestBadInstantiationIsNamed(t *testing.T) {
+	_, err := open(t, cpu.Options{}).device.Compile(context.Background(), object.Request{Source: object.Source{
+		Text: "template <class T> __global__ void k() {}", Instantiate: []string{"k<int>", "missing<int>"},
+	}})
+	var refusal *driver.CompileError
+	require.ErrorAs(t, err, &refusal)
+	assert.ErrorContains(t, err, "missing<int>")
+}
+
 func TestLoadCompilesKeptSource(t *testing.T) {
 	r := open(t, cpu.Options{})
 	m, err := r.device.Load(&object.Code{Source: &object.Source{Text: "__global__ void k() { int idle; }"}})

@@ -61,6 +61,9 @@ func (b *build) refusal() error {
 		if header != "" {
 			e.Hint = fmt.Sprintf("only device code is compiled, with no host headers; if %s is yours, supply it through Headers, HeaderFS or IncludeDirs", header)
 		}
+		if d.File == rewrite.ExpressionsFile {
+			e.Hint = fmt.Sprintf("cannot instantiate %s: name a __global__ function or a device variable, as in saxpy<float>", d.SourceLine)
+		}
 		break // Later errors may only follow from the first.
 	}
 	return e
@@ -127,6 +130,8 @@ func (b *build) sourceLine(file string, number int) string {
 	text := b.unit.Headers[file]
 	if file == strings.TrimPrefix(b.unit.Name, "./") {
 		text = b.unit.Text
+	} else if file == rewrite.ExpressionsFile {
+		text = strings.Join(b.unit.Instantiate, "\n")
 	}
 	for line := range strings.Lines(text) {
 		if number--; number == 0 {

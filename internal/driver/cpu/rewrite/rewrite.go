@@ -91,6 +91,9 @@ func Translate(preprocessed string, opts Options) (*Result, error) {
 	return &t.result, nil
 }
 
+// ExpressionsFile is where messages place the name expressions, one on each line.
+const ExpressionsFile = "Instantiate"
+
 // NameExpressions returns source that instantiates and describes each expression, to follow the user's.
 func NameExpressions(expressions []string) string {
 	var b strings.Builder
@@ -99,7 +102,7 @@ func NameExpressions(expressions []string) string {
 		if !strings.HasPrefix(expression, "&") && !strings.HasPrefix(expression, "(") && !strings.HasPrefix(expression, "static_cast") {
 			expression = "&" + expression
 		}
-		fmt.Fprintf(&b, "\n#line %d \"Instantiate\"\n%s\n", i+1, entry(NamePrefix, i, expression))
+		fmt.Fprintf(&b, "\n#line %d %q\n%s\n", i+1, ExpressionsFile, entry(NamePrefix, i, expression))
 	}
 	return b.String()
 }
