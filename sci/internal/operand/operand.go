@@ -151,6 +151,16 @@ func Axis(axis, rank int) (int, error) {
 	return (axis + rank) % rank, nil
 }
 
+// Neighbours returns b without its last entry along an axis, and without its first. The axis is not empty.
+func Neighbours(b *cuda.Buffer, axis int) (earlier, later *cuda.Buffer, err error) {
+	n := b.Shape()[axis]
+	if earlier, err = b.SliceAxis(axis, 0, n-1, 1); err != nil {
+		return nil, nil, err
+	}
+	later, err = b.SliceAxis(axis, 1, n, 1)
+	return earlier, later, err
+}
+
 // Errorf returns an error that matches class, and whose text is the message alone.
 func Errorf(class error, format string, args ...any) error {
 	return &classified{class, fmt.Errorf(format, args...)}

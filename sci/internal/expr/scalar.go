@@ -1,0 +1,106 @@
+package expr
+
+import (
+	"math"
+	"reflect"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/internal/operand"
+)
+
+// A Scalar is a Go number or bool, or a literal.
+type Scalar struct {
+	// Type is weak, and the widest of its kind. It is Uint64 only above the range of Int64.
+	Type Type
+
+	bits  uint64 // of an integer or bool
+	value complex128
+}
+
+// ScalarOf reports false unless v is a number or a bool.
+func ScalarOf(v any) (Scalar, bool) {
+	switch v := v.(type) {
+	case *cuda.Buffer:
+		return Scalar{}, false
+	case cuda.Half:
+		return float(float64(v.Float32())), true
+	case cuda.BHalf:
+		return float(float64(v.Float32())), true
+	}
+	switch v := reflect.ValueOf(v); {
+	case v.CanInt():
+		return integer(v.Int()), true
+	case v.CanUint() && v.Kind() != reflect.Uintptr:
+		return unsigned(v.Uint()), true
+	case v.CanFloat():
+		return float(v.Float()), true
+	case v.CanComplex():
+		return complexNumber(v.Complex()), true
+	case v.Kind() == reflect.Bool && v.Bool():
+		return Scalar{Bool | weak, 1, 1}, true
+	case v.Kind() == reflect.Bool:
+		return Scalar{Bool | weak, 0, 0}, true
+	}
+	return Scalar{}, false
+}
+
+// As returns s as the argument of a parameter of type t, whose kind is at least s's.
+func (s Scalar) As(t Type) (any, error) {
+	switch t {
+	case Bool:
+		return s.bits != 0, nil
+	case Float32:
+		return float32(real(s.value)), nil
+	case Float64:
+		return real(s.value), nil
+	case Complex64:
+		return complex64(s.value), nil
+	case Complex128:
+		return s.value, nil
+	}
+	unused := 64 - 8*t.DType().Size()
+	if s.Type.strong() == Uint64 {
+		if t == Uint64 {
+			return s.bits, nil
+		}
+		return nil, errRange(s.bits, t)
+	}
+	n := int64(s.bits)
+	if t.isUnsigned() && (n < 0 || s.bits<<unused>>unused != s.bits) || !t.isUnsigned() && n<<unused>>unused != n {
+		return nil, errRange(n, t)
+	}
+	return n, nil
+}
+
+func errRange(n any, t Type) error {
+	return operand.Errorf(sci.ErrType, "the scalar %d does not fit %v, and a scalar never widens an array's type; cast the array first", n, t)
+}
+
+// negate reports false where the result would have no type.
+func (s *Scalar) negate() bool {
+	switch kind := s.Type.Kind(); {
+	case kind == Float:
+		*s = float(-real(s.value))
+	case kind == Complex:
+		s.value = -s.value
+	case s.Type.strong() == Uint64 && s.bits > 1<<63:
+		return false
+	case s.Type.strong() == Int64 && s.bits == 1<<63:
+		*s = unsigned(s.bits)
+	default:
+		*s = integer(int64(-s.bits))
+	}
+	return true
+}
+
+func integer(n int64) Scalar            { return Scalar{Int64 | weak, uint64(n), complex(float64(n), 0)} }
+func float(x float64) Scalar            { return Scalar{Type: Float64 | weak, value: complex(x, 0)} }
+func complexNumber(z complex128) Scalar { return Scalar{Type: Complex128 | weak, value: z} }
+
+func unsigned(n uint64) Scalar {
+	if n <= math.MaxInt64 {
+		return integer(int64(n))
+	}
+	return Scalar{Uint64 | weak, n, complex(float64(n), 0)}
+}

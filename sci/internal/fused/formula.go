@@ -1,0 +1,207 @@
+// Package fused runs array expressions, and reductions of them, as single kernels.
+package fused
+
+import (
+	"slices"
+	"sync"
+	"unique"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/internal/expr"
+	"github.com/gocudacore/cuda/sci/internal/operand"
+)
+
+// A Formula is an expression, with its translation for each set of argument types that it has met.
+// It is safe for concurrent use.
+type Formula struct {
+	*expr.Expr
+	translations memo[*translation]
+}
+
+type translation struct {
+	*expr.Code
+	// source compares in constant time, and is shared by expressions that differ only in names and numbers.
+	source unique.Handle[string]
+}
+
+var formulas memo[*Formula]
+
+// Parse returns the Formula for an expression. It remembers the recent ones.
+func Parse(text string) (*Formula, error) {
+	if f, ok := formulas.load(text); ok {
+		return f, nil
+	}
+	parsed, err := expr.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return formulas.store(text, &Formula{Expr: parsed}), nil
+}
+
+// A Binding is a Formula with its arguments. It lasts for one call.
+type Binding struct {
+	// Shape is what the arrays broadcast to.
+	Shape []int
+
+	call      *operand.Call
+	code      *translation
+	usesIndex bool
+	arrays    []*cuda.Buffer
+	scalars   []any
+	// uniform says that every array has that shape already.
+	uniform bool
+
+	room [4]*cuda.Buffer
+}
+
+// Bind gives an expression its arguments, arrays or scalars, in the order that it first names them.
+func Bind(c *operand.Call, text string, args ...any) (*Binding, error) {
+	f, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return f.Bind(c, args)
+}
+
+// Bind takes one argument for each of f's names.
+func (f *Formula) Bind(c *operand.Call, args []any) (*Binding, error) {
+	b := &Binding{call: c, usesIndex: f.UsesIndex, uniform: true}
+	b.arrays = b.room[:0]
+	signature := make([]byte, 0, 16)
+	for i, arg := range args {
+		t, err := b.add(f.Names[i], arg)
+		if err != nil {
+			return nil, err
+		}
+		signature = append(signature, byte(t))
+	}
+	var err error
+	if b.code, err = f.translate(signature); err != nil {
+		return nil, err
+	}
+	b.scalars = make([]any, len(b.code.Scalars))
+	for i := range b.scalars {
+		if b.scalars[i], err = b.code.Scalars[i].Argument(args); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (f *Formula) translate(signature []byte) (*translation, error) {
+	if t, ok := f.translations.load(string(signature)); ok {
+		return t, nil
+	}
+	types := make([]expr.Type, len(signature))
+	for i, t := range signature {
+		types[i] = expr.Type(t)
+	}
+	code, err := f.Translate(types)
+	if err != nil {
+		return nil, err
+	}
+	return f.translations.store(string(signature), &translation{code, unique.Make(code.Source)}), nil
+}
+
+// Type is the type of the expression's values.
+func (b *Binding) Type() expr.Type { return b.code.Result }
+
+func (b *Binding) add(name string, arg any) (expr.Type, error) {
+	if scalar, ok := expr.ScalarOf(arg); ok {
+		return scalar.Type, nil
+	}
+	array, t, err := Numeric(b.call, name, arg)
+	if err != nil {
+		return 0, err
+	}
+	switch shape := array.Shape(); {
+	case len(b.arrays) == 0:
+		b.Shape = shape
+	case !slices.Equal(shape, b.Shape):
+		common, ok := broadcastShapes(b.Shape, shape)
+		if !ok {
+			return 0, operand.Errorf(sci.ErrShape, "%s has shape %v, which does not broadcast with %v: from the last axis back, extents must be equal or 1",
+				name, shape, b.Shape)
+		}
+		b.Shape, b.uniform = common, false
+	}
+	b.arrays = append(b.arrays, array)
+	return t, nil
+}
+
+// Expand makes the result take a shape that the arrays broadcast to.
+func (b *Binding) Expand(shape []int) error {
+	if common, ok := broadcastShapes(b.Shape, shape); !ok || !slices.Equal(common, shape) {
+		return operand.Errorf(sci.ErrShape, "the shape %v does not broadcast to %v", b.Shape, shape)
+	}
+	b.Shape, b.uniform = shape, false
+	return nil
+}
+
+// broadcast gives every array the common shape.
+func (b *Binding) broadcast() error {
+	if b.uniform {
+		return nil
+	}
+	return changeAll(b.arrays, func(array *cuda.Buffer) (*cuda.Buffer, error) { return array.Broadcast(b.Shape...) })
+}
+
+// Numeric is Call.Input for an array that must hold numbers or bools.
+func Numeric(c *operand.Call, name string, arg any) (*cuda.Buffer, expr.Type, error) {
+	array, err := c.Input(name, arg)
+	if err != nil {
+		return nil, 0, err
+	}
+	t, err := TypeOf(name, array.DType())
+	return array, t, err
+}
+
+// TypeOf refuses a DType that is neither a number nor Bool.
+func TypeOf(name string, t cuda.DType) (expr.Type, error) {
+	known, ok := expr.TypeOf(t)
+	if !ok {
+		return 0, operand.Errorf(sci.ErrType, "%s is %v; use numbers or bools", name, t)
+	}
+	return known, nil
+}
+
+func broadcastShapes(a, b []int) ([]int, bool) {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	common := slices.Clone(a)
+	tail := common[len(a)-len(b):]
+	for i, n := range b {
+		if tail[i] == 1 {
+			tail[i] = n
+		} else if n != 1 && n != tail[i] {
+			return nil, false
+		}
+	}
+	return common, true
+}
+
+// A memo is a map that starts afresh when it grows large.
+type memo[V any] struct {
+	mu     sync.RWMutex
+	values map[string]V
+}
+
+func (m *memo[V]) load(key string) (V, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	v, ok := m.values[key]
+	return v, ok
+}
+
+func (m *memo[V]) store(key string, v V) V {
+	const limit = 1024
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.values == nil || len(m.values) >= limit {
+		m.values = map[string]V{}
+	}
+	m.values[key] = v
+	return v
+}

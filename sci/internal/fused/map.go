@@ -1,0 +1,84 @@
+package fused
+
+import (
+	"fmt"
+	"unique"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci/internal/expr"
+	"github.com/gocudacore/cuda/sci/internal/kernels"
+	"github.com/gocudacore/cuda/sci/internal/operand"
+)
+
+// Map stores an expression's values in dst, or in a new Result of the call if dst is nil.
+func Map(c *operand.Call, dst *cuda.Buffer, text string, args ...any) (*cuda.Buffer, error) {
+	b, err := Bind(c, text, args...)
+	if err != nil {
+		return nil, err
+	}
+	return b.Map(dst)
+}
+
+// Map stores the values in dst, or in a new Result of the call if dst is nil. It uses the Binding up.
+func (b *Binding) Map(dst *cuda.Buffer) (*cuda.Buffer, error) {
+	out, err := b.call.Output(dst, b.Type().DType(), b.Shape...)
+	if err != nil || out.Len() == 0 {
+		return out, err
+	}
+	if err := b.broadcast(); err != nil {
+		return nil, err
+	}
+	if dst != nil {
+		if err := operand.DisjointOrSame(dst, b.arrays...); err != nil {
+			return nil, err
+		}
+	}
+	return out, b.launchMap(out)
+}
+
+func (b *Binding) launchMap(out *cuda.Buffer) (err error) {
+	arrays := append(b.arrays, out) //nolint:gocritic // the spare room is there for this
+	if !out.Contiguous() && !b.usesIndex {
+		if err := transposeAll(arrays, memoryOrder(out)); err != nil {
+			return err
+		}
+	}
+	key, perThread := mapKey{source: b.code.source, out: b.Type()}, batch
+	if allContiguous(arrays) {
+		key.width = packWidth(arrays, 0)
+		perThread = key.width
+	} else if key.rank, _, err = coalesce(arrays, 0); err != nil {
+		return err
+	}
+	last := len(arrays) - 1
+	args := append(make([]any, 0, 12), arrays[last], out.Len())
+	for _, a := range arrays[:last] {
+		args = append(args, a)
+	}
+	return maps.Launch(b.call.Stream, key, "elementwise", blocksFor(ceilDiv(out.Len(), perThread)), append(args, b.scalars...)...)
+}
+
+// A mapKey has a width for dense arrays, or else a rank.
+type mapKey struct {
+	source      unique.Handle[string]
+	out         expr.Type
+	width, rank int
+}
+
+var maps = kernels.Cache[mapKey]{Name: "elementwise.cu", Source: func(k mapKey) string {
+	layout := define("WIDTH", k.width)
+	if k.width == 0 {
+		layout = define("RANK", k.rank) + define("BATCH", batch)
+	}
+	return k.source.Value() + typedef("Out", k.out) + layout + "#include <sci/map.h>\n"
+}}
+
+func define(name string, value int) string { return fmt.Sprintf("#define %s %d\n", name, value) }
+
+func typedef(name string, t expr.Type) string {
+	header := "math"
+	if t != t.Working() {
+		header = "half"
+	}
+	return fmt.Sprintf("#include <sci/%s.h>\ntypedef %s %s;\n", header, t.C(), name)
+}

@@ -1,0 +1,47 @@
+// Finding the elements of strided arrays that share one shape.
+#pragma once
+
+#include <gocuda/view.h>
+#include <sci/types.h>
+
+template <int Rank> struct Coordinates {
+    i64 at[Rank] = {};
+
+    // set spreads a row-major position over the axes from first up to last.
+    SCI_FN void set(const long long (&shape)[Rank], int first, int last, u64 position) {
+#pragma unroll
+        for (int axis = Rank - 1; axis >= 0; axis--) {
+            if (axis < first || axis >= last) continue;
+            u64 extent = shape[axis], above = 0;
+            // A GPU divides 32-bit numbers several times faster.
+            if (position >= extent) above = position >> 32 ? position / extent : u32(position) / u32(extent);
+            at[axis] = position - above * extent;
+            position = above;
+        }
+    }
+
+    template <class T> SCI_FN T &of(const gocuda::view<T, Rank> &array) const {
+        i64 offset = 0;
+#pragma unroll
+        for (int axis = 0; axis < Rank; axis++) offset += at[axis] * array.strides[axis];
+        return *(T *)((char *)array.data + offset);
+    }
+};
+
+// A Tile divides a block's threads among lines, such as the rows to be summed, with a power of two of lanes for each.
+struct Tile {
+    static constexpr int threads = 256;
+
+    int lane, lanes;
+    // step is the distance in threads between neighbouring lanes.
+    int step;
+    i64 line;
+
+    // Threads that are adjacent should read adjacent memory, be it along a line or across lines.
+    SCI_FN Tile(int lanes, bool along) : lanes(lanes) {
+        int lines = threads / lanes, thread = threadIdx.x;
+        lane = along ? thread % lanes : thread / lines;
+        step = along ? 1 : lines;
+        line = i64(blockIdx.x) * lines + (along ? thread / lanes : thread % lines);
+    }
+};
