@@ -36,7 +36,11 @@ __GOCUDA_EXTENSION1(exp10) __GOCUDA_EXTENSION1(j0) __GOCUDA_EXTENSION1(j1) __GOC
 __GOCUDA_EXTENSION(jn, (int n, double x), (int n, float x), (n, x))
 __GOCUDA_EXTENSION(yn, (int n, double x), (int n, float x), (n, x))
 
-__GOCUDA_FN float pow(float x, int n) { return float(pow(double(x), double(n))); }
+// A GPU takes the reciprocal of the positive power, so where that overflows the result is zero, not a subnormal.
+__GOCUDA_FN float pow(float x, int n) {
+    float power = float(pow(double(x), fabs(double(n))));
+    return n < 0 ? 1 / power : power;
+}
 __GOCUDA_FN double pow(double x, int n) { return pow(x, double(n)); }
 __GOCUDA_FN float copysign(float x, double y) { return float(copysign(double(x), y)); }
 __GOCUDA_FN double copysign(double x, float y) { return copysign(x, double(y)); }

@@ -27,10 +27,16 @@ inline double bessel_i(int order, double x) {
     return isinf(half) ? half : half * (sum / sqrt(2 * pi * x)) * half;
 }
 
-template <class _T> __GOCUDA_INLINE double length(int n, const _T *v) {
+template <class _T> __GOCUDA_INLINE double length(int n, const _T *v, double scale = 1) {
     double sum = 0;
-    for (int i = 0; i < n; i++) sum = hypot(sum, double(v[i]));
+    for (int i = 0; i < n; i++) sum = hypot(sum, scale * v[i]);
     return sum;
+}
+
+// A length can overflow although its reciprocal is not yet zero.
+template <class _T> __GOCUDA_INLINE double inverse_length(int n, const _T *v) {
+    double plain = length(n, v);
+    return isinf(plain) ? 0x1p-32 / length(n, v, 0x1p-32) : 1 / plain;
 }
 } // namespace __gocuda_lib
 
@@ -97,9 +103,9 @@ __GOCUDA_VIA_DOUBLE(cyl_bessel_i0) __GOCUDA_VIA_DOUBLE(cyl_bessel_i1)
 
 #define __GOCUDA_NORMS(T, f)                                                                   \
     __GOCUDA_FN void sincospi##f(T x, T *s, T *c) { *s = sinpi(x), *c = cospi(x); }            \
-    __GOCUDA_FN T rhypot##f(T x, T y) { return T(1 / hypot(double(x), double(y))); }           \
+    __GOCUDA_FN T rhypot##f(T x, T y) { T v[] = {x, y}; return T(__gocuda_lib::inverse_length(2, v)); } \
     __GOCUDA_FN T norm##f(int n, const T *v) { return T(__gocuda_lib::length(n, v)); }         \
-    __GOCUDA_FN T rnorm##f(int n, const T *v) { return T(1 / __gocuda_lib::length(n, v)); }    \
+    __GOCUDA_FN T rnorm##f(int n, const T *v) { return T(__gocuda_lib::inverse_length(n, v)); } \
     __GOCUDA_FN T norm4d##f(T x, T y, T z, T w) { T v[] = {x, y, z, w}; return norm##f(4, v); }   \
     __GOCUDA_FN T rnorm4d##f(T x, T y, T z, T w) { T v[] = {x, y, z, w}; return rnorm##f(4, v); } \
     __GOCUDA_FN T norm3d##f(T x, T y, T z) { return norm4d##f(x, y, z, 0); }                   \
