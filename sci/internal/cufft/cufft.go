@@ -1,0 +1,56 @@
+// Package cufft is the table of the cuFFT functions and constants that we use.
+package cufft
+
+import (
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/sci/internal/nvlib"
+)
+
+var library = &nvlib.Library{
+	Component:    locate.CuFFT,
+	StatusPrefix: "CUFFT_",
+	Statuses: map[int]nvlib.Status{
+		1:  {Name: "INVALID_PLAN"},
+		2:  {Name: "ALLOC_FAILED", Class: cuda.ErrOutOfMemory},
+		3:  {Name: "INVALID_TYPE", Class: cuda.ErrInvalid},
+		4:  {Name: "INVALID_VALUE", Class: cuda.ErrInvalid},
+		5:  {Name: "INTERNAL_ERROR"},
+		6:  {Name: "EXEC_FAILED"},
+		7:  {Name: "SETUP_FAILED"},
+		8:  {Name: "INVALID_SIZE", Class: cuda.ErrNotSupported},
+		9:  {Name: "UNALIGNED_DATA", Class: cuda.ErrInvalid},
+		11: {Name: "INVALID_DEVICE"},
+		13: {Name: "NO_WORKSPACE"},
+		14: {Name: "NOT_IMPLEMENTED", Class: cuda.ErrNotSupported},
+		16: {Name: "NOT_SUPPORTED", Class: cuda.ErrNotSupported},
+	},
+}
+
+// Constants.
+var (
+	Forward = library.Constant("CUFFT_FORWARD", -1)
+	Inverse = library.Constant("CUFFT_INVERSE", 1)
+
+	// Types holds the cufftType for each pair of input and output types.
+	Types = map[[2]cuda.DType]int{
+		{cuda.Float32, cuda.Complex64}:     library.Constant("CUFFT_R2C", 0x2a),
+		{cuda.Complex64, cuda.Float32}:     library.Constant("CUFFT_C2R", 0x2c),
+		{cuda.Complex64, cuda.Complex64}:   library.Constant("CUFFT_C2C", 0x29),
+		{cuda.Float64, cuda.Complex128}:    library.Constant("CUFFT_D2Z", 0x6a),
+		{cuda.Complex128, cuda.Float64}:    library.Constant("CUFFT_Z2D", 0x6c),
+		{cuda.Complex128, cuda.Complex128}: library.Constant("CUFFT_Z2Z", 0x69),
+	}
+)
+
+// Functions. A plan is an int.
+var (
+	Create            = library.Declare("cufftCreate", "int*")
+	Destroy           = library.Declare("cufftDestroy", "int")
+	SetAutoAllocation = library.Declare("cufftSetAutoAllocation", "int, int")
+	SetStream         = library.Declare("cufftSetStream", "int, stream")
+	SetWorkArea       = library.Declare("cufftSetWorkArea", "int, void*")
+	Exec              = library.Declare("cufftXtExec", "int, void*, void*, int")
+	MakePlan          = library.Declare("cufftMakePlanMany64",
+		"int, int, long long*, long long*, long long, long long, long long*, long long, long long, cufftType, long long, size_t*")
+)
