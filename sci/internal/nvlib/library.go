@@ -40,7 +40,7 @@ type Status struct {
 func (l *Library) Declare(name, params string) *Function {
 	f := &Function{Name: name, Params: params, library: l}
 	for param := range strings.SplitSeq(params, ", ") {
-		wide := strings.Contains(param, "*") || param == "i64" || param == "size_t" || param == "long long" ||
+		wide := strings.Contains(param, "*") || param == "i64" || param == "size_t" || strings.HasSuffix(param, "long long") ||
 			param == "handle" || param == "stream"
 		f.Narrow = append(f.Narrow, !wide)
 	}
