@@ -7,4 +7,10 @@ require (
 	gorgonia.org/cu v0.9.6
 )
 
+require (
+	github.com/google/uuid v1.1.1 // indirect
+	github.com/pkg/errors v0.9.1 // indirect
+	go.uber.org/multierr v1.11.0 // indirect
+)
+
 replace github.com/gocudacore/cuda => ../../..
