@@ -125,3 +125,16 @@ func TestAWrappedReadOnlyArrayStaysSo(t *testing.T) {
 	require.ErrorContains(t, f.run(f.s, "saxpy", 1, x, b, 1), "read-only")
 	f.ok(b.Close(), f.run(f.s, "saxpy", 1, b, []float32{0}, 1))
 }
+
+func TestAnArrayThatChangesIsCheckedAgain(t *testing.T) {
+	f := setUp(t)
+	x, y := f.upload([]int32{0}), f.upload([]int32{0})
+	array := foreign(x)
+	f.ok(f.run(f.s, "bump", array, 1), f.run(f.s, "bump", array, 1))
+	require.ErrorContains(t, f.run(f.s, "lanes", array), "int32")
+	array.Ptr = y.Ptr()
+	f.ok(f.run(f.s, "bump", array, 5))
+	array.Shape[0] = 1 << 40
+	require.ErrorContains(t, f.run(f.s, "bump", array, 1), "allocation of")
+	assert.Equal(t, []int32{2, 5}, []int32{f.int32(x), f.int32(y)})
+}

@@ -160,12 +160,12 @@ func (b *branch) add(w *work) error {
 		return err
 	}
 	defer b.recording.mu.Unlock()
-	e := w.entry()
+	tail := w.entry()
 	if b.waited {
 		b.covered, b.waited = append(b.covered, b.tail...), false
 	}
-	e.after, b.tail = b.tail, []*entry{e}
-	b.recording.plan.add(e)
+	tail[0].after, b.tail = b.tail, tail
+	b.recording.plan.add(tail[0])
 	return nil
 }
 
@@ -209,12 +209,17 @@ func (b *branch) realStream() (*queue, error) {
 	if r.ended {
 		return nil, errClosed(b.q.kind)
 	}
-	s, err := r.dev.newStream(0)
+	stream, err := r.dev.ctx.NewStream(0)
+	if err != nil {
+		return nil, err
+	}
+	q, keeper := newQueue(stream), new(resource)
+	q.companion = true
+	s, err := r.dev.openStream(q)
 	if err != nil {
 		return nil, err
 	}
 	// The Device is pinned, so it closes neither of these, and they are closed but held from the start.
-	q, keeper := s.q, new(resource)
 	q.uses.Retain()
 	err = r.dev.register(keeper, "capture's stream", releaseFunc(func() error {
 		keeper.afterUsers(func() error {

@@ -168,7 +168,7 @@ func (d *Device) close() error {
 	for _, q := range queues {
 		err = multierr.Append(err, q.close())
 	}
-	for _, q := range queues {
+	for _, q := range d.registry.liveQueues() {
 		err = multierr.Append(err, unlessLost(q.wait(context.Background())))
 	}
 	<-d.chores.zero()

@@ -5,12 +5,16 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/pack"
 )
 
 // SetArg changes one argument of a kernel node, counting from 0, with the checks of [Stream.Launch].
 // It costs little more than one driver call.
 func (g *Graph) SetArg(node *Node, index int, arg any) error {
 	defer runtime.KeepAlive(g)
+	if g != nil && g.state != nil && g.state.setValue(node, index, arg) {
+		return nil
+	}
 	return g.nodes().locked("Graph.SetArg", "Graph", func(n *nodeSet) error { return n.setArg(node, index, arg, g.state) })
 }
 
@@ -64,6 +68,45 @@ func (g *Graph) Enabled(node *Node) (enabled bool, err error) {
 	return enabled, err
 }
 
+// setValue is setArg for a plain value in a step that nobody shares, which can be changed where it is.
+// It leaves every other case, and every error, to setArg.
+func (g *graphState) setValue(node *Node, index int, arg any) (done bool) {
+	if inHostFunction() {
+		return false
+	}
+	// The lock alone keeps the graph, as releasing it takes the lock too.
+	g.mu.Lock()
+	if !g.uses.Closed() {
+		e, err := g.find(node)
+		done = err == nil && e.step.refs.Load() == 1 && g.repack(e, index, arg)
+	}
+	g.mu.Unlock()
+	return done
+}
+
+func (g *graphState) repack(e *entry, index int, arg any) bool {
+	launch, k := e.step.launch(), e.step.kernel
+	if launch == nil || uint(index) >= uint(len(k.parameters)) {
+		return false
+	}
+	p := &k.parameters[index]
+	if _, object := arg.(kernelObject); object || p.class != byValue || p.Size > 16 || e.step.holdsArgument(index) {
+		return false
+	}
+	var before [16]byte
+	dst := launch.Args[p.Offset:][:p.Size]
+	copy(before[:], dst)
+	if pack.Value(dst, p.Type, arg) != nil || g.executable.SetLaunch(e.id, launch) != nil {
+		copy(dst, before[:])
+		return false
+	}
+	return true
+}
+
+func (s *step) holdsArgument(index int) bool {
+	return slices.ContainsFunc(s.holds, func(h hold) bool { return h.argument == index+1 })
+}
+
 // setArg also changes g's executable, if there is one.
 func (n *nodeSet) setArg(node *Node, index int, arg any, g *graphState) error {
 	e, err := n.find(node)
@@ -90,12 +133,6 @@ func (n *nodeSet) setArg(node *Node, index int, arg any, g *graphState) error {
 	clear(w.launch.Args[slot.Offset:][:slot.Size])
 	if err := w.packArgument(index, arg); err != nil {
 		return w.finish(k.argError(index, err))
-	}
-	// A plain value in a step that nobody shares needs no new step.
-	plain := k.parameters[index].class == byValue && len(w.holds) == 0
-	if plain && old.refs.Load() == 1 && (g == nil || g.executable.SetLaunch(e.id, &w.launch) == nil) {
-		copy(launch.Args, w.launch.Args)
-		return w.finish(nil)
 	}
 	return w.finish(n.swap(e, &entry{step: w.withArgument(old, index)}, g))
 }

@@ -307,9 +307,11 @@ func (g *Graph) Close() error {
 
 // releaseResource need not wait: each launch told all that the plan holds which stream uses it.
 func (g *graphState) releaseResource() error {
+	g.mu.Lock()
 	err := g.executable.Destroy()
 	g.plan.release()
 	g.plan, g.usage, g.index, g.hostNodes, g.outputs = nil, nil, nil, nil, nil
+	g.mu.Unlock()
 	return multierr.Append(err, g.retire())
 }
 

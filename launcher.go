@@ -38,11 +38,11 @@ func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
 		if err := w.packArgument(i, arg); err != nil {
 			return k.argError(i, err)
 		}
-		for ; held < len(w.holds); held++ {
+		for ; w.q.capture != nil && held < len(w.holds); held++ {
 			w.holds[held].argument = i + 1
 		}
 	}
-	empty, err := k.configure(&w.launch, cfg)
+	empty, err := w.configure(cfg)
 	switch {
 	case err != nil:
 		return fmt.Errorf("kernel %s: %w", k.Name(), err)
@@ -55,6 +55,28 @@ func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
 		return err
 	}
 	return w.enqueueKernel()
+}
+
+// A configured is the kernel and config that a work's launch was last checked for. A loop repeats them.
+// It names the kernel without pointing to it, which would keep its Program from being collected.
+type configured struct {
+	program uint64
+	symbol  string
+	cfg     LaunchConfig
+}
+
+func (w *work) configure(cfg *LaunchConfig) (empty bool, err error) {
+	k, last := w.kernel, &w.configured
+	if last.program == k.program.serial && last.symbol == k.signature.Symbol && last.cfg == *cfg {
+		w.launch.Function = k.function
+		return false, nil
+	}
+	last.program = 0
+	// Whether a cooperative grid fits, and shared memory is allowed, can change with the kernel's attributes.
+	if empty, err = k.configure(&w.launch, cfg); err == nil && !empty && !cfg.Cooperative && cfg.SharedBytes == 0 && cfg.Cluster == (Dim3{}) {
+		*last = configured{k.program.serial, k.signature.Symbol, *cfg}
+	}
+	return empty, err
 }
 
 func (w *work) useKernel(k *Kernel) error {
@@ -107,6 +129,9 @@ func (w *work) launchWithHostArrays() error {
 	plan, err := arrays.Mirror(mirrored)
 	if err != nil {
 		if refused := (*arrays.MirrorError)(nil); errors.As(err, &refused) {
+			if refused.Other >= 0 {
+				err = fmt.Errorf("with argument %d: %w", w.hostArgs[refused.Other].index, err)
+			}
 			return w.kernel.argError(w.hostArgs[refused.Index].index, err)
 		}
 		return err

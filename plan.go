@@ -54,8 +54,9 @@ type recorder struct {
 	event       *eventState         // of a RecordNode or WaitNode
 	placeholder *placeholder        // of an AllocNode or FreeNode
 	condition   *driver.Conditional // without its bodies
-	// nested is handed on to the entry.
+	// nested and block are handed on to the entry.
 	nested []*plan
+	block  *stepBlock
 }
 
 func (r *recorder) record(kind NodeKind, op driver.Op) error {
@@ -63,7 +64,26 @@ func (r *recorder) record(kind NodeKind, op driver.Op) error {
 	return nil
 }
 
-func (r *recorder) Launch(l *driver.Launch) error { return r.record(KernelNode, l.Clone()) }
+// A stepBlock is all that a typical step consists of, in one allocation: a capture may have a hundred thousand.
+type stepBlock struct {
+	entry  entry
+	step   step
+	launch driver.Launch
+	ops    [1]driver.Op
+	tail   [1]*entry
+	holds  [4]hold
+	args   [48]byte
+}
+
+func (r *recorder) Launch(l *driver.Launch) error {
+	if len(r.ops) > 0 {
+		return r.record(KernelNode, l.Clone())
+	}
+	b := &stepBlock{launch: *l}
+	b.launch.Args = append(b.args[:0], l.Args...)
+	r.block, r.ops = b, b.ops[:0]
+	return r.record(KernelNode, &b.launch)
+}
 
 func (r *recorder) Copy(dst, src driver.Ptr, bytes int) error {
 	return r.record(CopyNode, &driver.LinearCopy{Dst: dst, Src: src, Bytes: bytes})
@@ -89,19 +109,24 @@ func (r *recorder) discard(d *Device) {
 	*r = recorder{}
 }
 
-// entry takes over what w recorded, and holds what w holds.
-func (w *work) entry() *entry {
-	d := w.q.dev
-	s := &step{
-		recorder: w.recorder, dev: d, op: race.Op{Name: w.name}, kernel: w.kernel, holds: slices.Clone(w.holds),
+// entry takes over what w recorded and holds. It returns the entry alone in a slice, as the next one needs it.
+func (w *work) entry() []*entry {
+	r, d := &w.recorder, w.q.dev
+	b := r.block
+	if b == nil {
+		b = new(stepBlock)
 	}
+	s, e := &b.step, &b.entry
+	e.node, e.step, e.bodies = &Node{kind: r.kind}, s, r.nested
+	r.nested, r.block = nil, nil
+	s.recorder, s.dev, s.op.Name, s.kernel, s.holds = *r, d, w.name, w.kernel, append(b.holds[:0], w.holds...)
+	s.refs.Store(1)
 	if d.options.DetectRaces {
 		s.op = race.Op{Name: w.title(), Site: race.CallSite()}
 	}
-	w.recorder = recorder{}
-	e := &entry{node: &Node{kind: s.kind}, step: s.start(), bodies: s.nested}
-	s.nested = nil
-	return e
+	*r = recorder{}
+	empty(&w.holds)
+	return append(b.tail[:0], e)
 }
 
 // start gives a new step its first owner.

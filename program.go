@@ -3,8 +3,11 @@ package cuda
 import (
 	"context"
 	"runtime"
+	"strings"
 	"sync"
+	"sync/atomic"
 
+	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/dtype"
 	"github.com/gocudacore/cuda/internal/signature"
@@ -15,10 +18,13 @@ import (
 type Program struct {
 	life    *resource
 	module  driver.Module
+	serial  uint64
 	cleanup runtime.Cleanup
 	kernels sync.Map // *Kernel by symbol
 	globals sync.Map // *Buffer by symbol
 }
+
+var programsLoaded atomic.Uint64
 
 // Compile compiles CUDA C++ for this device and loads it. A mistake in the source is a [CompileError].
 // On a GPU, loading waits for the kernels that are running.
@@ -64,7 +70,7 @@ func (d *Device) load(name string, open func() (driver.Module, error)) (p *Progr
 		if err := d.register(life, "Program", releaseFunc(unload)); err != nil {
 			return err
 		}
-		p = &Program{life: life, module: module}
+		p = &Program{life: life, module: module, serial: programsLoaded.Add(1)}
 		p.cleanup = backstop(p, life)
 		return nil
 	})
@@ -100,7 +106,7 @@ func (p *Program) KernelNames() (names []string) {
 // Where those are not known it is bytes.
 func (p *Program) Global(name string) (b *Buffer, err error) {
 	err = p.call("Global", func() error {
-		found, err := signature.FindGlobal(p.module.Globals(), name)
+		found, err := p.findGlobal(name)
 		if err != nil {
 			return err
 		}
@@ -115,6 +121,17 @@ func (p *Program) Global(name string) (b *Buffer, err error) {
 		return err
 	})
 	return b, err
+}
+
+// findGlobal falls back on the loader, which also knows the variables of code that we cannot read.
+func (p *Program) findGlobal(name string) (ctype.Global, error) {
+	found, err := signature.FindGlobal(p.module.Globals(), name)
+	if err != nil && len(p.module.Globals()) == 0 && !strings.ContainsRune(name, 0) {
+		if _, _, absent := p.module.Global(name); absent == nil {
+			return ctype.Global{Name: name, Symbol: name, Type: &ctype.Type{Kind: ctype.Opaque}}, nil
+		}
+	}
+	return found, err
 }
 
 func (p *Program) globalView(ptr driver.Ptr, bytes int, elem *dtype.Type, shape []int) (*Buffer, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +26,14 @@ type queue struct {
 	capture  *branch       // nil unless the stream records a graph
 	parent   *queue        // of a branch of Parallel
 	timeline *race.Timeline
+	// A companion only lends its handle to a capture. It runs nothing, and waiting for it would break the capture.
+	companion bool
+
+	// solo serves the call that finds no other in progress. crowd takes the work of many.
+	solo  work
+	crowd turnstile
+	// generation changes whenever kept is handed on or the stream is waited for.
+	generation atomic.Uint64
 
 	// alive guards stream, and is closed once the last work is done. idle is closed when stream is gone.
 	alive usecount.Count
@@ -45,7 +52,7 @@ type queue struct {
 }
 
 func newQueue(stream driver.Stream) *queue {
-	return &queue{stream: stream, handle: stream.Handle(), idle: make(chan struct{})}
+	return &queue{stream: stream, handle: stream.Handle(), idle: make(chan struct{}), crowd: turnstile{stream: stream}}
 }
 
 func describeNewStream(d *Device) string {
@@ -63,6 +70,7 @@ func (q *queue) finished() bool { return q.alive.Closed() }
 
 // wait blocks until the work that was enqueued through q is done.
 func (q *queue) wait(ctx context.Context) error {
+	q.generation.Add(1)
 	m := q.mark()
 	err := q.whileAlive(func() error {
 		if q.borrowed != nil {
@@ -170,18 +178,14 @@ func (q *queue) keep(values []any) {
 	if len(q.kept) == 0 {
 		time.AfterFunc(keepInterval, q.watchKept)
 	}
-	for _, v := range values {
-		// A loop passes the same few arrays again and again.
-		if !isPointer(v) || !slices.Contains(q.kept[max(0, len(q.kept)-8):], v) {
-			q.kept = append(q.kept, v)
-		}
-	}
+	q.kept = append(q.kept, values...)
 }
 
 func (q *queue) watchKept() {
 	q.mu.Lock()
 	kept := q.kept
 	q.kept = nil
+	q.generation.Add(1)
 	q.mu.Unlock()
 	q.after(func() { runtime.KeepAlive(kept) })
 }

@@ -27,7 +27,7 @@ func (g *registry) add(r *resource) (open bool) {
 		g.oldest = r
 	}
 	g.newest = r
-	if q, ok := r.owner.(*queue); ok {
+	if q, ok := r.owner.(*queue); ok && !q.companion {
 		if g.queues == nil {
 			g.queues = map[*queue]struct{}{}
 		}

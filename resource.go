@@ -85,9 +85,11 @@ func (r *resource) closedError() error {
 
 func (r *resource) release() {
 	if r.uses.Release() {
-		r.dev.report("closing a "+r.kind, r.letGo())
+		r.letGoUnasked()
 	}
 }
+
+func (r *resource) letGoUnasked() { r.dev.report("closing a "+r.kind, r.letGo()) }
 
 func (r *resource) close() error {
 	if _, last := r.uses.Close(); !last {
@@ -111,13 +113,6 @@ func (r *resource) letGo() error {
 
 // usedOn notes that q is about to get work that uses r. The caller holds r.
 func (r *resource) usedOn(q *queue) error {
-	if r.latest.Load() == q {
-		return nil
-	}
-	return r.addUser(q)
-}
-
-func (r *resource) addUser(q *queue) error {
 	if r.arrival.queue != nil && !r.knows(q) {
 		if err := r.arrival.precede(q); err != nil {
 			return err

@@ -29,10 +29,12 @@ type work struct {
 	borrowed  []driver.Stream
 	temporary []*Buffer
 
-	launch   driver.Launch
-	args     []byte
-	hostArgs []hostArgument
-	recorder recorder
+	launch     driver.Launch
+	configured configured
+	args       []byte
+	hostArgs   []hostArgument
+	recent     recentArrays
+	recorder   recorder
 	// inFragment is set while the driver captures a Native call.
 	inFragment bool
 }
@@ -46,7 +48,7 @@ type hold struct {
 	argument int
 }
 
-// works are pooled so that a launch allocates nothing.
+// works serves concurrent calls on one stream, so that they too allocate nothing.
 var works = sync.Pool{New: func() any { return new(work) }}
 
 func (s *Stream) begin(name string) (*work, error) {
@@ -54,15 +56,25 @@ func (s *Stream) begin(name string) (*work, error) {
 		return nil, failed(name, errZero("Stream"))
 	}
 	q := s.q
-	if err := q.acquire(); err != nil {
-		return nil, failed(name, err)
+	if inHostFunction() {
+		return nil, failed(name, errHostFunction)
 	}
-	w := works.Get().(*work)
+	w, users := &q.solo, q.uses.Join()
+	if users == 0 {
+		return nil, failed(name, q.closedError())
+	} else if users > 1 {
+		w = works.Get().(*work)
+	}
 	w.name, w.stream, w.q, w.target = name, s, q, q.stream
 	if q.capture != nil {
 		w.target = &w.recorder
-	} else if err := q.checkOwnerCapture(); err != nil {
-		return nil, w.end(err)
+	} else if users > crowded {
+		w.target = &q.crowd
+	}
+	if q.borrowed != nil {
+		if err := q.checkOwnerCapture(); err != nil {
+			return nil, w.end(err)
+		}
 	}
 	return w, nil
 }
@@ -152,8 +164,10 @@ func (w *work) prepare() error {
 		return err
 	}
 	for i := range w.holds {
-		if err := w.holds[i].resource.usedOn(q); err != nil {
-			return err
+		if r := w.holds[i].resource; r.latest.Load() != q {
+			if err := r.usedOn(q); err != nil {
+				return err
+			}
 		}
 	}
 	for _, handle := range w.producers {
@@ -179,16 +193,12 @@ func (w *work) waitForProducer(handle uintptr) error {
 
 // sync waits for the stream.
 func (w *work) sync(ctx context.Context) error {
-	m := w.q.mark()
-	if err := w.q.stream.Sync(ctx); err != nil {
-		return err
-	}
-	w.q.dev.hostSaw(m)
-	return w.q.takeFailure()
+	return w.blocking(func() error { return w.q.stream.Sync(ctx) })
 }
 
 // blocking runs f, which returns when all that the stream had is done.
 func (w *work) blocking(f func() error) error {
+	w.q.generation.Add(1)
 	m := w.q.mark()
 	if err := f(); err != nil {
 		return err
@@ -207,7 +217,10 @@ func (w *work) refuseCapture(what string) error {
 // end is finish, with the call's name on its error.
 func (w *work) end(err error) error {
 	name := w.name
-	return failed(name, w.finish(err))
+	if err = w.finish(err); err != nil {
+		return failed(name, err)
+	}
+	return nil
 }
 
 // finish lets go of everything.
@@ -226,7 +239,9 @@ func (w *work) finish(err error) error {
 		w.recorder.discard(q.dev)
 	}
 	w.reset()
-	works.Put(w)
+	if w != &q.solo {
+		works.Put(w)
+	}
 	q.release()
 	return err
 }
@@ -246,7 +261,7 @@ func (w *work) follow(err error) error {
 	if q.borrowed != nil {
 		err = multierr.Append(err, q.borrowed.record(q))
 	}
-	if len(w.foreign) > 0 {
+	if len(w.foreign) > 0 && !w.recent.covers(w) {
 		q.keep(w.foreign)
 	}
 	return err
@@ -255,11 +270,17 @@ func (w *work) follow(err error) error {
 func (w *work) reset() {
 	w.kernel, w.stream, w.q, w.target, w.prepared = nil, nil, nil, nil, false
 	w.launch.Function = nil
-	w.holds, w.foreign, w.producers = emptied(w.holds), emptied(w.foreign), w.producers[:0]
-	w.borrowed, w.temporary, w.hostArgs = emptied(w.borrowed), emptied(w.temporary), emptied(w.hostArgs)
+	w.producers, w.recent.hits = w.producers[:0], 0
+	empty(&w.holds)
+	empty(&w.foreign)
+	empty(&w.borrowed)
+	empty(&w.temporary)
+	empty(&w.hostArgs)
 }
 
-func emptied[T any](s []T) []T {
-	clear(s)
-	return s[:0]
+func empty[T any](s *[]T) {
+	if len(*s) > 0 {
+		clear(*s)
+		*s = (*s)[:0]
+	}
 }

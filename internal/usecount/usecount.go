@@ -13,14 +13,17 @@ const (
 )
 
 // Acquire adds a user, unless the object is closed.
-func (c *Count) Acquire() bool {
+func (c *Count) Acquire() bool { return c.Join() > 0 }
+
+// Join is Acquire, and returns the number of users with this one, or 0.
+func (c *Count) Join() int {
 	for {
 		state := c.state.Load()
 		if state&closed != 0 {
-			return false
+			return 0
 		}
 		if c.state.CompareAndSwap(state, state+user) {
-			return true
+			return int(state/user) + 1
 		}
 	}
 }

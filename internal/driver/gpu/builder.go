@@ -162,7 +162,7 @@ func (b *builder) Launch(l *driver.Launch) error {
 		b.topology = append(b.topology, int(l.Priority), int(flag(l.Cooperative)), int(l.Cluster[0]), int(l.Cluster[1]), int(l.Cluster[2]))
 	}
 	after, edges := b.dependencies()
-	added := C.gc_add_kernel(b.c.handle, b.graph, after, edges, f.describe(l), unsafe.SliceData(f.offsets), chars(l.Args))
+	added := C.gc_add_kernel(b.c.handle, b.graph, after, edges, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
 	return b.advance(C.CU_GRAPH_NODE_TYPE_KERNEL, added)
 }
 

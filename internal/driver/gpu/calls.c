@@ -56,7 +56,7 @@ static inline CUresult leave(CUcontext foreign, CUresult status) {
 #include "table.def"
 #undef FN
 
-unsigned gc_attributes(const gc_launch *l, CUlaunchAttribute *attributes) {
+unsigned gc_attributes(const gc_shape *l, CUlaunchAttribute *attributes) {
 	unsigned n = 0;
 	if (l->cluster[0] != 0)
 		attributes[n++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
@@ -70,13 +70,18 @@ unsigned gc_attributes(const gc_launch *l, CUlaunchAttribute *attributes) {
 }
 
 // The array of pointers is built here because cgo forbids passing one that points into Go memory.
-CUresult gc_launch_kernel(CUcontext context, gc_launch l, const unsigned *offsets, char *arguments) {
-	void *parameters[l.parameters + 1];
-	for (unsigned i = 0; i < l.parameters; i++) parameters[i] = arguments + offsets[i];
+CUresult gc_launch_kernel(CUcontext context, CUstream stream, CUfunction function, const gc_shape *l,
+                          const unsigned *offsets, char *arguments) {
+	void *parameters[offsets[0] + 1];
+	for (unsigned i = 0; i < offsets[0]; i++) parameters[i] = arguments + offsets[i + 1];
 	CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
-	CUlaunchConfig config = {l.grid[0],  l.grid[1],     l.grid[2], l.block[0], l.block[1],
-	                         l.block[2], l.sharedBytes, l.stream,  attributes, gc_attributes(&l, attributes)};
-	return gc_cuLaunchKernelEx(context, &config, l.function, parameters, NULL);
+	unsigned n = gc_attributes(l, attributes);
+	if (n == 0)
+		return gc_cuLaunchKernel(context, function, l->grid[0], l->grid[1], l->grid[2], l->block[0], l->block[1],
+		                         l->block[2], l->sharedBytes, stream, parameters, NULL);
+	CUlaunchConfig config = {l->grid[0],  l->grid[1],     l->grid[2], l->block[0], l->block[1],
+	                         l->block[2], l->sharedBytes, stream,     attributes,  n};
+	return gc_cuLaunchKernelEx(context, &config, function, parameters, NULL);
 }
 
 static long long now(void) {
@@ -121,9 +126,10 @@ gc_location gc_locate(CUcontext context, CUdeviceptr address) {
 	return l;
 }
 
-// From pageable memory, the driver has read src by the time it returns.
-CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream) {
-	return gc_cuMemcpyHtoDAsync(context, dst, src, bytes, stream);
+// From pageable memory, the driver has read src by the time it returns. Then this polls for the copy.
+CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream, long nanoseconds) {
+	CUresult status = gc_cuMemcpyHtoDAsync(context, dst, src, bytes, stream);
+	return status != CUDA_SUCCESS ? status : gc_spin_stream(context, stream, nanoseconds);
 }
 
 CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes) {

@@ -33,18 +33,20 @@ typedef uintptr_t HostAddress;
 CUresult gc_driver_version(void *cuDriverGetVersion, int *version);
 CUresult gc_resolve(void *cuGetProcAddress, int driverVersion);
 
+// A gc_shape is the middle of a driver.Launch.
 typedef struct {
-	CUfunction function;
-	CUstream stream;
 	unsigned grid[3], block[3], cluster[3], sharedBytes;
-	int priority, cooperative, programmatic;
-	unsigned parameters;
-} gc_launch;
+	int priority;
+	unsigned char cooperative, programmatic;
+} gc_shape;
 
 // gc_attributes writes a launch's attributes and returns how many there are.
 enum { GC_MAX_ATTRIBUTES = 4 };
-unsigned gc_attributes(const gc_launch *l, CUlaunchAttribute *attributes);
-CUresult gc_launch_kernel(CUcontext context, gc_launch l, const unsigned *offsets, char *arguments);
+unsigned gc_attributes(const gc_shape *l, CUlaunchAttribute *attributes);
+
+// offsets holds the number of parameters, and then where each is in arguments.
+CUresult gc_launch_kernel(CUcontext context, CUstream stream, CUfunction function, const gc_shape *l,
+                          const unsigned *offsets, char *arguments);
 
 // These poll for at most the given time, and at least once.
 CUresult gc_spin_stream(CUcontext context, CUstream stream, long nanoseconds);
@@ -59,7 +61,7 @@ typedef struct {
 } gc_location;
 gc_location gc_locate(CUcontext context, CUdeviceptr address);
 
-CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream);
+CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream, long nanoseconds);
 CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes);
 void gc_flush_output(void);
 

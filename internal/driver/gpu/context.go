@@ -174,12 +174,3 @@ func (c *Context) Release() error {
 	}
 	return c.Trim()
 }
-
-// blockingCalls bounds the threads inside calls that wait for every running kernel.
-var blockingCalls = make(chan struct{}, 8)
-
-func blocking(call func() C.CUresult) C.CUresult {
-	blockingCalls <- struct{}{}
-	defer func() { <-blockingCalls }()
-	return call()
-}

@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"slices"
-	"unsafe"
 
 	"go.uber.org/multierr"
 
@@ -69,9 +68,11 @@ func (e *executable) SetLaunch(id int, l *driver.Launch) error {
 	if id >= len(e.spans) || e.spans[id].end != e.spans[id].first+1 {
 		return errNotSettable
 	}
-	l = e.placed.Apply(l).(*driver.Launch)
+	if len(e.placed) > 0 {
+		l = e.placed.Apply(l).(*driver.Launch)
+	}
 	f := l.Function.(*function)
-	status := C.gc_set_kernel(e.c.handle, e.handle, e.nodes[e.spans[id].first], f.describe(l), unsafe.SliceData(f.offsets), chars(l.Args))
+	status := C.gc_set_kernel(e.c.handle, e.handle, e.nodes[e.spans[id].first], f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
 	return e.c.check("cuGraphExecKernelNodeSetParams", status)
 }
 

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"sync"
+	"unsafe"
 
 	"go.uber.org/multierr"
 
@@ -14,9 +15,10 @@ import (
 )
 
 type function struct {
-	c       *Context
-	handle  C.CUfunction
-	slots   []driver.Slot
+	c      *Context
+	handle C.CUfunction
+	slots  []driver.Slot
+	// offsets holds the number of slots, and then the offset of each.
 	offsets []C.uint
 	limits  driver.FunctionLimits
 
@@ -36,7 +38,7 @@ func (m *module) Function(symbol string) (driver.Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &function{c: c, handle: handle}
+	f := &function{c: c, handle: handle, offsets: []C.uint{0}}
 	if err := multierr.Append(f.readSlots(), f.readLimits()); err != nil {
 		return nil, err
 	}
@@ -56,6 +58,7 @@ func (f *function) readSlots() error {
 		}
 		f.slots = append(f.slots, driver.Slot{Offset: int(offset), Size: int(size)})
 		f.offsets = append(f.offsets, C.uint(offset))
+		f.offsets[0]++
 	}
 }
 
@@ -106,22 +109,11 @@ func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {
 	return int(blocks), f.c.check("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)
 }
 
-// describe gives a launch in C's terms, without its stream.
-func (f *function) describe(l *driver.Launch) C.gc_launch {
-	return C.gc_launch{
-		function:     f.handle,
-		grid:         uints(l.Grid),
-		block:        uints(l.Block),
-		cluster:      uints(l.Cluster),
-		sharedBytes:  C.uint(l.SharedBytes),
-		priority:     C.int(l.Priority),
-		cooperative:  flag(l.Cooperative),
-		programmatic: flag(l.Programmatic),
-		parameters:   C.uint(len(f.offsets)),
-	}
-}
+// shapeOf shows C the fields of l from Grid to Programmatic, where they are.
+func shapeOf(l *driver.Launch) *C.gc_shape { return (*C.gc_shape)(unsafe.Pointer(&l.Grid)) }
 
-func uints(d [3]uint32) [3]C.uint { return [3]C.uint{C.uint(d[0]), C.uint(d[1]), C.uint(d[2])} }
+// This fails to compile if the two layouts part.
+var _ = [1]int{}[unsafe.Offsetof(driver.Launch{}.Programmatic)-unsafe.Offsetof(driver.Launch{}.Grid)-unsafe.Offsetof(C.gc_shape{}.programmatic)]
 
 func flag(set bool) C.int {
 	if set {

@@ -68,37 +68,38 @@ gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after,
 	return added;
 }
 
-static void describe_kernel(CUDA_KERNEL_NODE_PARAMS *p, const gc_launch *l, void **parameters, const unsigned *offsets,
-                            char *arguments) {
-	for (unsigned i = 0; i < l->parameters; i++) parameters[i] = arguments + offsets[i];
-	p->func = l->function;
+static void describe_kernel(CUDA_KERNEL_NODE_PARAMS *p, CUfunction function, const gc_shape *l, void **parameters,
+                            const unsigned *offsets, char *arguments) {
+	for (unsigned i = 0; i < offsets[0]; i++) parameters[i] = arguments + offsets[i + 1];
+	p->func = function;
 	p->gridDimX = l->grid[0], p->gridDimY = l->grid[1], p->gridDimZ = l->grid[2];
 	p->blockDimX = l->block[0], p->blockDimY = l->block[1], p->blockDimZ = l->block[2];
 	p->sharedMemBytes = l->sharedBytes;
 	p->kernelParams = parameters;
 }
 
-gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, gc_launch l,
-                       const unsigned *offsets, char *arguments) {
+gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, CUfunction function,
+                       const gc_shape *l, const unsigned *offsets, char *arguments) {
 	CUgraphNodeParams p;
 	memset(&p, 0, sizeof p);
 	p.type = CU_GRAPH_NODE_TYPE_KERNEL;
-	void *parameters[l.parameters + 1];
-	describe_kernel(&p.kernel, &l, parameters, offsets, arguments);
+	void *parameters[offsets[0] + 1];
+	describe_kernel(&p.kernel, function, l, parameters, offsets, arguments);
 	gc_added added = {0};
 	added.status = gc_cuGraphAddNode(context, &added.node, graph, edges ? after : NULL, edges, &p);
 
-	l.programmatic = 0; // in a graph that belongs to an edge, and ours are all plain
+	gc_shape node = *l;
+	node.programmatic = 0; // in a graph that belongs to an edge, and ours are all plain
 	CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
-	for (unsigned i = 0, n = gc_attributes(&l, attributes); i < n && added.status == CUDA_SUCCESS; i++)
+	for (unsigned i = 0, n = gc_attributes(&node, attributes); i < n && added.status == CUDA_SUCCESS; i++)
 		added.status = gc_cuGraphKernelNodeSetAttribute(context, added.node, attributes[i].id, &attributes[i].value);
 	return added;
 }
 
-CUresult gc_set_kernel(CUcontext context, CUgraphExec exec, CUgraphNode node, gc_launch l, const unsigned *offsets,
-                       char *arguments) {
+CUresult gc_set_kernel(CUcontext context, CUgraphExec exec, CUgraphNode node, CUfunction function, const gc_shape *l,
+                       const unsigned *offsets, char *arguments) {
 	CUDA_KERNEL_NODE_PARAMS p = {0};
-	void *parameters[l.parameters + 1];
-	describe_kernel(&p, &l, parameters, offsets, arguments);
+	void *parameters[offsets[0] + 1];
+	describe_kernel(&p, function, l, parameters, offsets, arguments);
 	return gc_cuGraphExecKernelNodeSetParams(context, exec, node, &p);
 }

@@ -20,8 +20,8 @@ typedef struct {
 } gc_node;
 
 gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, gc_node n);
-gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, gc_launch l,
+gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, CUfunction function,
+                       const gc_shape *l, const unsigned *offsets, char *arguments);
+CUresult gc_set_kernel(CUcontext context, CUgraphExec exec, CUgraphNode node, CUfunction function, const gc_shape *l,
                        const unsigned *offsets, char *arguments);
-CUresult gc_set_kernel(CUcontext context, CUgraphExec exec, CUgraphNode node, gc_launch l, const unsigned *offsets,
-                       char *arguments);
 CUresult gc_call_host(CUcontext context, CUstream stream, uintptr_t token);

@@ -22,8 +22,12 @@ const (
 	perThreadStream = 2
 )
 
-// inlineUpload is the most that the driver copies straight into its command queue, which beats staging.
-const inlineUpload = 64 << 10
+const (
+	// inlineUpload is the most that the driver copies straight into its command queue.
+	inlineUpload = 64 << 10
+	// directUpload is the most that one thread copies before others could be woken, so the driver's staging will do.
+	directUpload = 3 << 20
+)
 
 type stream struct {
 	c        *Context
@@ -31,7 +35,7 @@ type stream struct {
 	priority int
 	borrowed bool
 	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
-	// every goroutine that uses the stream.
+	// every goroutine that uses the stream. For an Enqueuer's methods the caller sees to that.
 	turn   sync.Mutex
 	blocks blockCache
 }
@@ -90,9 +94,7 @@ func (s *stream) Capturing() (bool, error) {
 }
 
 func (s *stream) Copy(dst, src driver.Ptr, bytes int) error {
-	s.turn.Lock()
 	status := C.gc_cuMemcpyAsync(s.c.handle, C.CUdeviceptr(dst), C.CUdeviceptr(src), C.size_t(bytes), s.handle)
-	s.turn.Unlock()
 	return s.c.check("cuMemcpyAsync", status)
 }
 
@@ -101,7 +103,6 @@ func (s *stream) Fill(f driver.StridedFill) error        { return s.c.fill(s, f)
 
 func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 	var status C.CUresult
-	s.turn.Lock()
 	switch p, n := C.CUdeviceptr(dst), C.size_t(count); size {
 	case 1:
 		status = C.gc_cuMemsetD8Async(s.c.handle, p, C.uchar(value), n, s.handle)
@@ -110,18 +111,24 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 	default:
 		status = C.gc_cuMemsetD32Async(s.c.handle, p, C.uint(value), n, s.handle)
 	}
-	s.turn.Unlock()
 	return s.c.check("cuMemsetAsync", status)
 }
 
 func (s *stream) Upload(dst driver.Ptr, src []byte) error {
-	if len(src) > inlineUpload {
+	if len(src) > directUpload {
 		return s.c.staging.Upload(s, dst, src)
 	}
+	if len(src) > inlineUpload { // the driver would hold the thread until earlier work is done
+		if err := s.Sync(context.Background()); err != nil {
+			return err
+		}
+	}
 	s.turn.Lock()
-	status := C.gc_upload(s.c.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), s.handle)
+	status := s.c.spinning(context.Background(), func(budget C.long) C.CUresult {
+		return C.gc_upload(s.c.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), s.handle, budget)
+	})
 	s.turn.Unlock()
-	if err := s.c.check("cuMemcpyHtoDAsync", status); err != nil {
+	if done, err := s.c.ready("cuMemcpyHtoDAsync", status); err != nil || done && s.c.printers.Load() == 0 {
 		return err
 	}
 	return s.Sync(context.Background())
@@ -133,11 +140,7 @@ func (s *stream) Download(dst []byte, src driver.Ptr) error {
 
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
-	launch := f.describe(l)
-	launch.stream = s.handle
-	s.turn.Lock()
-	status := C.gc_launch_kernel(s.c.handle, launch, unsafe.SliceData(f.offsets), chars(l.Args))
-	s.turn.Unlock()
+	status := C.gc_launch_kernel(s.c.handle, s.handle, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
 	return s.c.check("cuLaunchKernelEx", status)
 }
 

@@ -23,9 +23,9 @@ var maxSpinners = int32(max(1, min(runtime.GOMAXPROCS(0)-1, 16)))
 func (s *stream) Sync(ctx context.Context) error {
 	spun := false
 	if s.c.printers.Load() == 0 {
-		budget := s.c.startSpin(ctx)
-		done, err := s.c.ready("cuStreamQuery", C.gc_spin_stream(s.c.handle, s.handle, budget))
-		s.c.spinners.Add(-1)
+		done, err := s.c.ready("cuStreamQuery", s.c.spinning(ctx, func(budget C.long) C.CUresult {
+			return C.gc_spin_stream(s.c.handle, s.handle, budget)
+		}))
 		if done || err != nil {
 			return err
 		}
@@ -53,7 +53,10 @@ func (s *stream) mark() (*event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Record(e); err != nil {
+	s.turn.Lock()
+	status := briefCalls.do(func() C.CUresult { return C.gc_cuEventRecord(s.c.handle, e.handle, s.handle) })
+	s.turn.Unlock()
+	if err := s.c.check("cuEventRecord", status); err != nil {
 		return nil, multierr.Append(err, e.Destroy())
 	}
 	return e, nil
@@ -65,9 +68,9 @@ func (e *event) Sync(ctx context.Context) error { return e.wait(ctx, uintptr(e.h
 func (e *event) wait(ctx context.Context, line uintptr, spin bool) (err error) {
 	done := false
 	if spin {
-		budget := e.c.startSpin(ctx)
-		done, err = e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, budget))
-		e.c.spinners.Add(-1)
+		done, err = e.c.ready("cuEventQuery", e.c.spinning(ctx, func(budget C.long) C.CUresult {
+			return C.gc_spin_event(e.c.handle, e.handle, budget)
+		}))
 	}
 	if !done && err == nil {
 		err = e.c.poller.Wait(ctx, line, e.watch())
@@ -76,17 +79,20 @@ func (e *event) wait(ctx context.Context, line uintptr, spin bool) (err error) {
 		return err
 	}
 	// The driver hands over what kernels printed when it is asked to wait, not when it is polled.
-	err = e.c.check("cuEventSynchronize", C.gc_cuEventSynchronize(e.c.handle, e.handle))
+	err = e.c.check("cuEventSynchronize", briefCalls.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
 	C.gc_flush_output()
 	return err
 }
 
-// startSpin counts the caller in c.spinners, and returns how long it may spin.
-func (c *Context) startSpin(ctx context.Context) C.long {
-	if c.spinners.Add(1) > maxSpinners || ctx.Err() != nil {
-		return 0
+// spinning tells poll how long it may spin.
+func (c *Context) spinning(ctx context.Context, poll func(nanoseconds C.long) C.CUresult) (status C.CUresult) {
+	if c.spinners.Add(1) <= maxSpinners && ctx.Err() == nil {
+		status = poll(C.long(spinTime))
+		c.spinners.Add(-1)
+		return status
 	}
-	return C.long(spinTime)
+	c.spinners.Add(-1)
+	return briefCalls.do(func() C.CUresult { return poll(0) })
 }
 
 func (c *Context) ready(call string, status C.CUresult) (bool, error) {

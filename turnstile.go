@@ -1,0 +1,39 @@
+package cuda
+
+import (
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// crowded is the number of concurrent calls on one stream beyond which they enqueue through its turnstile.
+const crowded = 4
+
+// A turnstile lets one goroutine at a time enqueue. With a full queue the driver blocks, and would otherwise take
+// a thread from every goroutine that uses the stream.
+type turnstile struct {
+	mu     sync.Mutex
+	stream driver.Stream
+}
+
+func (t *turnstile) pass(enqueue func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return enqueue()
+}
+
+func (t *turnstile) Launch(l *driver.Launch) error {
+	return t.pass(func() error { return t.stream.Launch(l) })
+}
+
+func (t *turnstile) Copy(dst, src driver.Ptr, bytes int) error {
+	return t.pass(func() error { return t.stream.Copy(dst, src, bytes) })
+}
+
+func (t *turnstile) CopyStrided(c driver.StridedCopy) error {
+	return t.pass(func() error { return t.stream.CopyStrided(c) })
+}
+
+func (t *turnstile) Fill(f driver.StridedFill) error {
+	return t.pass(func() error { return t.stream.Fill(f) })
+}
