@@ -3,9 +3,11 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
+	"runtime/pprof"
 	"slices"
 
 	"github.com/gocudacore/cuda"
@@ -28,9 +30,27 @@ type bench struct {
 }
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	flag.Parse()
+	if err := profiled(*profile, func() error { return run(flag.Args()) }); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func profiled(path string, f func() error) error {
+	if path == "" {
+		return f()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return f()
 }
 
 func run(chosen []string) error {
