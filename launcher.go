@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/arrays"
-	"github.com/gocudacore/cuda/internal/driver"
 )
 
 // Launch enqueues a kernel. Each argument is checked against its parameter first; a wrong one is an [ArgError],
@@ -136,14 +135,12 @@ func (w *work) launchWithHostArrays() error {
 		}
 		return err
 	}
-	var base driver.Ptr
-	if plan.Bytes > 0 {
-		if base, err = w.scratch(plan.Bytes); err != nil {
-			return err
-		}
+	address, err := plan.Allocate(w.scratch)
+	if err != nil {
+		return err
 	}
 	for i, h := range w.hostArgs {
-		layout, ptr := h.Array.Layout, base+driver.Ptr(plan.Places[i].Offset)
+		layout, ptr := h.Array.Layout, address(plan.Places[i].Offset)
 		if layout.Strides = plan.Places[i].Strides; layout.Len() == 0 {
 			ptr = 0
 		}
@@ -156,7 +153,7 @@ func (w *work) launchWithHostArrays() error {
 	}
 	stream := w.q.stream
 	return w.blocking(func() error {
-		if err := plan.In(func(offset int, src []byte) error { return stream.Upload(base+driver.Ptr(offset), src) }); err != nil {
+		if err := plan.In(func(offset int, src []byte) error { return stream.Upload(address(offset), src) }); err != nil {
 			return err
 		}
 		if err := w.enqueueKernel(); err != nil {
@@ -166,6 +163,6 @@ func (w *work) launchWithHostArrays() error {
 		if err := stream.Sync(context.Background()); err != nil {
 			return err
 		}
-		return plan.Out(func(dst []byte, offset int) error { return stream.Download(dst, base+driver.Ptr(offset)) })
+		return plan.Out(func(dst []byte, offset int) error { return stream.Download(dst, address(offset)) })
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/strides"
 )
 
@@ -99,6 +100,27 @@ func Mirror(args []MirrorArg) (*MirrorPlan, error) {
 		}
 	}
 	return p, nil
+}
+
+// Allocate gives each part of the block memory of its own, of its exact size, so that a bounds check can tell
+// where an array ends. It returns the function that turns an offset in the block into an address.
+func (p *MirrorPlan) Allocate(alloc func(bytes int) (driver.Ptr, error)) (address func(offset int) driver.Ptr, err error) {
+	bases := make([]driver.Ptr, len(p.regions))
+	for i, r := range p.regions {
+		lead := r.start % blockAlign
+		if bases[i], err = alloc(lead + r.bytes); err != nil {
+			return nil, err
+		}
+		bases[i] += driver.Ptr(lead)
+	}
+	return func(offset int) driver.Ptr {
+		for i, r := range slices.Backward(p.regions) {
+			if offset >= r.start {
+				return bases[i] + driver.Ptr(offset-r.start)
+			}
+		}
+		return 0
+	}, nil
 }
 
 // In copies every argument to the block. Upload must be done with src when it returns.
