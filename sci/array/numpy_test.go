@@ -15,13 +15,15 @@ import (
 	"github.com/gocudacore/cuda/sci/internal/scitest"
 )
 
-// These compile hundreds of kernels, which takes the CPU device minutes.
+var numpyTypes = allTypes[:len(allTypes)-1] // without bfloat16
+
+// Sweeps compile hundreds of kernels, which takes the CPU device minutes.
 func sweep(t *testing.T, each func(f *scitest.Fixture, python *scitest.Python, t cuda.DType)) {
 	t.Parallel()
 	dev := cudatest.Device(t)
 	cudatest.RequireGPU(t, dev)
 	python := scitest.StartPython(t)
-	for _, dtype := range allTypes[:len(allTypes)-1] { // NumPy has no bfloat16
+	for _, dtype := range numpyTypes {
 		t.Run(dtype.String(), func(t *testing.T) {
 			t.Parallel()
 			s, err := dev.NewStream(nil)
@@ -194,4 +196,15 @@ func TestReductionsAgreeWithNumPy(t *testing.T) {
 			python.Agree(f, f.Must(c.call(f.Stream, nil, a, axis)), want, map[string]any{"a": a}, roundings)
 		}
 	})
+}
+
+func TestResultTypeAgreesWithNumPy(t *testing.T) {
+	f, python := scitest.New(t), scitest.StartPython(t)
+	for _, a := range numpyTypes {
+		for _, b := range numpyTypes {
+			got, err := array.ResultType(a, b)
+			require.NoError(t, err)
+			python.Agree(f, f.Must(f.Stream.Alloc(got, 0)), fmt.Sprintf("np.zeros(0, '%v') + np.zeros(0, '%v')", a, b), nil, 0)
+		}
+	}
 }

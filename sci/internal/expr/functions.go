@@ -26,7 +26,7 @@ const (
 	realPart               // the result is the real type of the argument
 	angle                  // the argument is made a float, and the result is its real type
 	pairing                // the arguments are made floats, and the result is complex
-	testing                // the result is Bool
+	predicate              // the result is Bool
 	comparison             // the result is Bool, and integers compare exactly whatever their types
 	logical                // both are Bool
 	choosing               // the first argument is Bool, and the rest are as for promoting
@@ -83,9 +83,9 @@ func namedFunctions() map[string]*function {
 		"imag":     {arity: 1, rule: realPart, code: between(Boolean, Complex, "sci_imag($0)")},
 		"angle":    {arity: 1, rule: angle, code: between(Float, Complex, "atan2(sci_imag($0), sci_real($0))")},
 		"complex":  {arity: 2, rule: pairing, code: forms{Float: "$0, $1"}},
-		"isnan":    {arity: 1, rule: testing, code: between(Boolean, Complex, "$0 != $0")},
-		"isinf":    {arity: 1, rule: testing, code: forms{"false", "false", "isinf($0)", "isinf($0.re) || isinf($0.im)"}},
-		"isfinite": {arity: 1, rule: testing, code: forms{"true", "true", "isfinite($0)", "isfinite($0.re) && isfinite($0.im)"}},
+		"isnan":    {arity: 1, rule: predicate, code: between(Boolean, Complex, "$0 != $0")},
+		"isinf":    {arity: 1, rule: predicate, code: forms{"false", "false", "isinf($0)", "isinf($0.re) || isinf($0.im)"}},
+		"isfinite": {arity: 1, rule: predicate, code: forms{"true", "true", "isfinite($0)", "isfinite($0.re) && isfinite($0.im)"}},
 	}
 	for name, c := range map[string]string{"floor": "floor", "ceil": "ceil", "trunc": "trunc", "round": "rint"} {
 		table[name] = &function{arity: 1, code: forms{"$0", "$0", c + "($0)"}}

@@ -155,7 +155,7 @@ func (f *function) types(common Type) (in, out Type) {
 		return common.Floating(), common.Floating().Real()
 	case pairing:
 		return common.Floating(), common.Floating().complex()
-	case testing, comparison:
+	case predicate, comparison:
 		return common, Bool | common&weak
 	case logical:
 		return Bool, Bool | common&weak

@@ -1,0 +1,186 @@
+package expr
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gocudacore/cuda"
+)
+
+// format writes a node with all its parentheses.
+func format(e *Expr, index int) string {
+	n := e.nodes[index]
+	switch {
+	case n.function != nil:
+		parts := []string{n.spelling}
+		for _, arg := range n.args {
+			parts = append(parts, format(e, arg))
+		}
+		return "(" + strings.Join(parts, " ") + ")"
+	case n.variable != noVariable:
+		return e.Names[n.variable]
+	}
+	value, _ := n.literal.As(n.literal.Type.strong())
+	return fmt.Sprint(value)
+}
+
+var parsed = map[string]string{
+	"a + b * c - d":          "(- (+ a (* b c)) d)",
+	"a / b // c % d":         "(% (// (/ a b) c) d)",
+	"-a ** -b ** c":          "(- (** a (- (** b c))))",
+	"-2 ** 3":                "(- (** 2 3))",
+	"a ** 2 + 1":             "(+ (** a) 1)",
+	"a < b & 1 || !c && d":   "(|| (< a (& b 1)) (&& (! c) d))",
+	"a | b ^ c << 1 + d":     "(| a (^ b (<< c (+ 1 d))))",
+	"where(a,\n(b), -(-.5))": "(where a b 0.5)",
+	"0xe+1e+2-2j":            "(- (+ 14 100) (0+2i))",
+	"-9223372036854775808":   "-9223372036854775808",
+	"18446744073709551615":   "18446744073709551615",
+	"exp + exp(exp)":         "(+ exp (exp exp))",
+}
+
+func TestPrecedence(t *testing.T) {
+	for text, want := range parsed {
+		e, err := Parse(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, format(e, len(e.nodes)-1))
+	}
+}
+
+var refused = map[string]string{
+	"":                     "found the end",
+	"a +":                  "column 4",
+	"a b":                  `found "b"`,
+	"(a":                   `expected ")"`,
+	"a < b < c":            "do not chain",
+	"a = 1":                `found "="`,
+	"a); }":                `found ")"`,
+	"system(a)":            `no function "system"`,
+	"max(a)":               "takes 2 arguments, not 1",
+	"max(a,)":              `found ")"`,
+	"1.2.3":                "not a number",
+	"1e999":                "not a number",
+	"18446744073709551616": "not a number",
+	"é":                    "column 1",
+
+	strings.Repeat("(", MaxNesting) + "a":       "nests",
+	strings.Repeat("-", MaxNesting) + "a":       "nests",
+	strings.Repeat("a+", MaxOperations+1) + "a": "operations",
+	strings.Repeat(" ", MaxBytes) + "a":         "bytes",
+}
+
+func TestMistakes(t *testing.T) {
+	for text, want := range refused {
+		_, err := Parse(text)
+		require.ErrorIs(t, err, cuda.ErrInvalid, text)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func translate(text string, types ...Type) (*Code, error) {
+	e, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return e.Translate(types)
+}
+
+func TestParameterLimits(t *testing.T) {
+	for count, fits := range map[int]bool{MaxArrays: true, MaxArrays + 1: false} {
+		text := "x"
+		for i := 1; i < count; i++ {
+			text += fmt.Sprint("+x", i)
+		}
+		_, err := translate(text, slices.Repeat([]Type{Float32}, count)...)
+		assert.Equal(t, fits, err == nil)
+	}
+	_, err := translate("x"+strings.Repeat("+1", MaxScalars+1), Float32)
+	assert.ErrorContains(t, err, "65 scalars")
+}
+
+func TestSourceHasNoNamesOrNumbers(t *testing.T) {
+	first, err := translate("speed * 12345 + asm - 12345", Float32, Float64|weak)
+	require.NoError(t, err)
+	second, err := translate("x * 7 + y - 8", Float32, Float64|weak)
+	require.NoError(t, err)
+	assert.Equal(t, first.Source, second.Source)
+}
+
+func TestResultTypes(t *testing.T) {
+	for _, c := range []struct {
+		text       string
+		a, b, want Type
+	}{
+		{"a + b", Uint8, Int8, Int16}, {"a + b", Uint32, Int8, Int64}, {"a + b", Uint16, Int32, Int32}, {"a + b", Uint64, Int8, Float64},
+		{"a + b", Int8, Float16, Float16}, {"a + b", Int16, Float16, Float32}, {"a + b", Int32, Complex64, Complex128},
+		{"a + b", Float16, BFloat16, Float32}, {"a + b", Float64, Complex64, Complex128}, {"a + b", Bool, Bool, Bool},
+		{"a + b + 1", Bool, Bool, Int64}, {"a + b * 0.5", Int8, Int8, Float64}, {"a + sqrt(b) * 1i", Float32, Int64 | weak, Complex64},
+		{"a / b", Int8, Int8, Float64}, {"abs(a) * b", Complex64, Float64 | weak, Float32}, {"a < b", Int8, Float32, Bool},
+		{"a * where(b, 1, 0.5)", Float16, Float64, Float16}, {"a * float64(b)", Float32, Float64 | weak, Float64},
+	} {
+		code, err := translate(c.text, c.a, c.b)
+		require.NoError(t, err)
+		assert.Equal(t, c.want.String(), code.Result.String(), "%s of %v and %v", c.text, c.a, c.b)
+	}
+}
+
+func TestScalarRanges(t *testing.T) {
+	for typ, bounds := range map[Type][2]int64{Int8: {-128, 127}, Uint16: {0, 65535}, Int32: {math.MinInt32, math.MaxInt32}} {
+		for n, fits := range map[int64]bool{bounds[0] - 1: false, bounds[0]: true, bounds[1]: true, bounds[1] + 1: false} {
+			_, err := integer(n).As(typ)
+			assert.Equal(t, fits, err == nil, "%d as %v", n, typ)
+		}
+	}
+	_, err := integer(-1).As(Uint64)
+	require.Error(t, err)
+	_, err = unsigned(1 << 63).As(Int64)
+	require.Error(t, err)
+}
+
+// Whatever the text, the result is an error, or source whose statements are ours: one for each operation and array.
+func FuzzTranslate(f *testing.F) {
+	for text := range parsed {
+		f.Add(text, uint64(0x0c8d0c))
+	}
+	for text := range refused {
+		f.Add(text, uint64(0))
+	}
+	choices := []Type{Bool, Uint8, Int32, Uint64, Float16, Float32, Complex64, Bool | weak, Int64 | weak, Float64 | weak, Complex128 | weak}
+	f.Fuzz(func(t *testing.T, text string, seed uint64) {
+		e, err := Parse(text)
+		if err != nil {
+			require.ErrorIs(t, err, cuda.ErrInvalid)
+			return
+		}
+		types, statements := make([]Type, len(e.Names)), 0
+		for i := range types {
+			if types[i] = choices[seed>>(i%16*4)&15%uint64(len(choices))]; !types[i].isWeak() {
+				statements++
+			}
+		}
+		code, err := e.Translate(types)
+		if err != nil {
+			require.ErrorIs(t, err, cuda.ErrInvalid)
+			return
+		}
+		for i, n := range e.nodes {
+			if n.function != nil {
+				statements++
+			} else if n.variable != noVariable {
+				e.Names[n.variable] = fmt.Sprint("renamed", i)
+			}
+		}
+		require.NotEmpty(t, code.Result.C())
+		require.NotContains(t, code.Source, "$")
+		require.Equal(t, statements, strings.Count(code.Source, "    const "))
+		renamed, err := e.Translate(types)
+		require.NoError(t, err)
+		require.Equal(t, code.Source, renamed.Source)
+	})
+}
