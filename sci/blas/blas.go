@@ -1,0 +1,150 @@
+// Package blas has the Basic Linear Algebra Subprograms, levels 1 to 3, through cuBLAS. On the CPU device they
+// run in Go.
+//
+// Arguments come in the order of the C routines, less the sizes and strides, which the arrays carry. One function
+// serves float32, float64, complex64 and complex128; the operands of a call share one type. Scalars are
+// complex128, which any constant converts to, and must be real for real operands. A Hermitian routine is the
+// symmetric one on real operands.
+//
+// Row-major, column-major and padded matrices, and vectors with any increment, go to cuBLAS as they are; other
+// layouts are copied for the call. A *cuda.Buffer parameter is written in place, and may not overlap another
+// operand. Nothing here waits for the device, so every routine can be recorded in a graph.
+package blas
+
+import (
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci/internal/cublas"
+	"github.com/gocudacore/cuda/sci/internal/dense"
+	"github.com/gocudacore/cuda/sci/internal/hostmath"
+	"github.com/gocudacore/cuda/sci/internal/nvlib"
+)
+
+// Op says how a matrix operand is used.
+type Op int
+
+// The matrix itself, its transpose, and its conjugate transpose.
+const (
+	NoTrans Op = iota
+	Trans
+	ConjTrans
+)
+
+// Uplo says which triangle of a matrix is used. The other is neither read nor written.
+type Uplo bool
+
+// The triangles.
+const (
+	Lower Uplo = false
+	Upper Uplo = true
+)
+
+// Diag says whether a triangular matrix's diagonal is taken to be ones, and not read.
+type Diag bool
+
+// The kinds of diagonal.
+const (
+	NonUnit Diag = false
+	Unit    Diag = true
+)
+
+// Side says on which side of a product the special matrix stands.
+type Side bool
+
+// The sides.
+const (
+	Left  Side = false
+	Right Side = true
+)
+
+// A use is an Op, taken apart so that it can be combined with a layout.
+type use struct{ transpose, conjugate bool }
+
+func useOf(c *dense.Call, op Op, t cuda.DType) use {
+	if op < NoTrans || op > ConjTrans {
+		c.Failf(cuda.ErrInvalid, "the Op is %d, and must be NoTrans, Trans or ConjTrans", op)
+	}
+	return use{op != NoTrans, op == ConjTrans && dense.IsComplex(t)}
+}
+
+// size returns the size of a as it is used.
+func (u use) size(a *cuda.Buffer) (rows, cols int) {
+	if rows, cols = dense.Size(a); u.transpose {
+		return cols, rows
+	}
+	return rows, cols
+}
+
+// operand describes a, and how cuBLAS must use it towards the result out. It has no operation that conjugates
+// without transposing, so a conjugated operand must have the result's order.
+func (u use) operand(c *dense.Call, a *cuda.Buffer, out dense.Matrix) (dense.Matrix, use) {
+	order := dense.AnyOrder
+	if u.conjugate {
+		order = out.Order()
+	}
+	m := c.Matrix(a, dense.Read, order)
+	u.transpose = u.transpose != (m.Transposed != out.Transposed)
+	return m, u
+}
+
+func (u use) code() int {
+	return pick(u.transpose, pick(u.conjugate, cublas.OpC, cublas.OpT), cublas.OpN)
+}
+
+func (u use) on(m *hostmath.Matrix) *hostmath.Matrix { return m.Apply(u.transpose, u.conjugate) }
+
+// in returns the triangle as the library sees it in m.
+func (u Uplo) in(m dense.Matrix) Uplo { return u != Uplo(m.Transposed) }
+
+// in returns the side as the library sees it, when the result is m.
+func (s Side) in(m dense.Matrix) Side { return s != Side(m.Transposed) }
+
+func (u Uplo) code() int { return pick(u == Upper, cublas.Upper, cublas.Lower) }
+func (d Diag) code() int { return pick(d == Unit, cublas.Unit, cublas.NonUnit) }
+func (s Side) code() int { return pick(s == Right, cublas.Right, cublas.Left) }
+
+// multiply returns a b or b a.
+func (s Side) multiply(a, b *hostmath.Matrix) *hostmath.Matrix {
+	if s == Right {
+		a, b = b, a
+	}
+	return hostmath.Mul(a, b)
+}
+
+func pick[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+type matrices = []dense.Matrix
+
+// run enqueues a routine: through cuBLAS on a GPU, or in Go on the CPU device. An empty result needs neither.
+func run(c *dense.Call, reads, writes matrices, gpu func(*nvlib.Handle) error, cpu func([]*hostmath.Matrix)) {
+	switch operands := (dense.Operands{Reads: reads, Writes: writes}); {
+	case !c.OK() || writes[0].Buffer.Len() == 0:
+	case c.OnCPU():
+		c.Host(operands, cpu)
+	default:
+		c.Native(cublas.Handles, operands, gpu)
+	}
+}
+
+func vector(c *dense.Call, name string, array any) *cuda.Buffer {
+	return c.Rank(name, c.Input(name, array), 1, 1)
+}
+
+func matrix(c *dense.Call, name string, array any) *cuda.Buffer {
+	return c.Rank(name, c.Input(name, array), 2, 2)
+}
+
+// scalars checks alpha and beta against the operands' common type, and returns that.
+func scalars(c *dense.Call, alpha, beta complex128, operands ...*cuda.Buffer) cuda.DType {
+	t := c.Float(operands...)
+	c.Scalar("alpha", alpha, t)
+	c.Scalar("beta", beta, t)
+	return t
+}
+
+// accessFor says whether a result that is scaled by beta is read.
+func accessFor(beta complex128) dense.Access { return pick(beta == 0, dense.Write, dense.Update) }
