@@ -130,6 +130,17 @@ func (w *work) source(src any) (operand, DType, error) {
 }
 
 func (w *work) copy(dst, src *operand) error {
+	switch err := w.useForCopies(dst, src); {
+	case err != nil || dst.count == 0:
+		return err
+	case dst.host != nil || src.host != nil:
+		return w.copyWithHost(dst, src)
+	}
+	return w.copyOnDevice(dst, src)
+}
+
+// useForCopies checks that src can be copied to dst, and holds both.
+func (w *work) useForCopies(dst, src *operand) error {
 	if err := matchOperands(dst, src); err != nil {
 		return err
 	}
@@ -139,15 +150,10 @@ func (w *work) copy(dst, src *operand) error {
 	if err := w.useForCopy(src, false); err != nil {
 		return fmt.Errorf("the source: %w", err)
 	}
-	switch {
-	case dst.count == 0:
-		return nil
-	case dst.layout.SelfOverlaps() || dst.host != nil && dst.host.Host.SelfOverlaps():
+	if dst.count > 0 && (dst.layout.SelfOverlaps() || dst.host != nil && dst.host.Host.SelfOverlaps()) {
 		return invalid("the destination, with strides %v, has several elements in one place", dst.layout.Strides)
-	case dst.host != nil || src.host != nil:
-		return w.copyWithHost(dst, src)
 	}
-	return w.copyOnDevice(dst, src)
+	return nil
 }
 
 func (w *work) useForCopy(o *operand, writes bool) (err error) {

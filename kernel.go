@@ -21,6 +21,7 @@ type Kernel struct {
 	pointers   []int // offsets of the addresses among them
 	// sharedAllowed is the dynamic shared memory that a launch may ask for without opting in.
 	sharedAllowed atomic.Int64
+	nonPortable   atomic.Bool
 }
 
 func newKernel(p *Program, found ctype.Kernel) (*Kernel, error) {
@@ -65,6 +66,39 @@ func (k *Kernel) String() string {
 		return "no kernel"
 	}
 	return k.signature.String()
+}
+
+// A Parameter is one of a kernel's parameters. For code that was compiled elsewhere, Name may be empty and Type vague.
+type Parameter struct {
+	Name string
+	// Type is spelled as in C++.
+	Type string
+	// Offset and Size place it among the arguments, in bytes.
+	Offset, Size int
+}
+
+// Parameters lists the kernel's parameters, in order.
+func (k *Kernel) Parameters() []Parameter {
+	if k == nil {
+		return nil
+	}
+	list := make([]Parameter, len(k.parameters))
+	for i := range list {
+		p := &k.parameters[i]
+		list[i] = Parameter{Name: p.Name, Type: p.Type.String(), Offset: p.Offset, Size: p.Size}
+	}
+	return list
+}
+
+// Handle returns the CUfunction, for use by C code while the [Program] is open. It is 0 on the CPU device.
+func (k *Kernel) Handle() uintptr {
+	if k == nil || k.program == nil || k.program.life.uses.Closed() {
+		return 0
+	}
+	if f, ok := k.function.(driver.TunableFunction); ok {
+		return f.Handle()
+	}
+	return 0
 }
 
 // call runs a public method's body with the kernel's program held.

@@ -36,7 +36,7 @@ type LaunchConfig struct {
 	// Priority, if not 0, replaces the stream's for this kernel.
 	Priority int
 	// Programmatic lets this kernel start before the one ahead of it has ended; it must then call
-	// cudaGridDependencySynchronize before it reads that one's results. It is a hint: below compute
+	// cudaGridDependencySynchronize before it touches memory. It is a hint: below compute
 	// capability 9.0, and in a graph, the kernel just waits as usual.
 	Programmatic bool
 
@@ -55,9 +55,8 @@ func Cover2D(x, y int) LaunchConfig { return LaunchConfig{covered: 2, extent: [3
 // Cover3D is [Cover] on three axes.
 func Cover3D(x, y, z int) LaunchConfig { return LaunchConfig{covered: 3, extent: [3]int{x, y, z}} }
 
-// configure checks cfg against the kernel and its device, and writes it to l. An empty launch has no threads.
-func (k *Kernel) configure(l *driver.Launch, cfg *LaunchConfig) (empty bool, err error) {
-	d := k.program.life.dev
+// configure checks cfg against the kernel and the device that runs it, and writes it to l. An empty launch has no threads.
+func (k *Kernel) configure(d *Device, l *driver.Launch, cfg *LaunchConfig) (empty bool, err error) {
 	grid, block, cluster := cfg.Grid.extents(), cfg.Block.extents(), k.limits.Cluster
 	if cfg.Cluster != (Dim3{}) {
 		if cluster, err = k.checkCluster(cfg.Cluster); err != nil {
@@ -82,16 +81,13 @@ func (k *Kernel) configure(l *driver.Launch, cfg *LaunchConfig) (empty bool, err
 	if !within(&grid, &d.properties.MaxGrid) {
 		return false, errExtent("Grid", dim3(grid), d.properties.MaxGrid)
 	}
-	if cluster[0] != 0 && (grid[0]%cluster[0] != 0 || grid[1]%cluster[1] != 0 || grid[2]%cluster[2] != 0) {
-		return false, invalid("Grid %v counts blocks, and is not a whole number of clusters of %v", dim3(grid), dim3(cluster))
-	}
-	if cfg.SharedBytes != 0 {
-		if err := k.allowShared(cfg.SharedBytes); err != nil {
+	if cluster[0] != 0 {
+		if err := k.checkClusteredGrid(grid, cluster); err != nil {
 			return false, err
 		}
 	}
-	if cfg.Cooperative {
-		if err := k.checkCooperative(grid, threads, cfg.SharedBytes); err != nil {
+	if cfg.SharedBytes != 0 {
+		if err := k.allowShared(cfg.SharedBytes); err != nil {
 			return false, err
 		}
 	}
@@ -103,6 +99,9 @@ func (k *Kernel) configure(l *driver.Launch, cfg *LaunchConfig) (empty bool, err
 	l.Function, l.Grid, l.Block, l.Cluster = k.function, narrow(&grid), narrow(&block), narrow(&cluster)
 	l.SharedBytes, l.Priority, l.Cooperative = uint32(cfg.SharedBytes), int32(cfg.Priority), cfg.Cooperative
 	l.Programmatic, l.Pointers = cfg.Programmatic && d.properties.Major >= 9, k.pointers
+	if cfg.Cooperative {
+		return false, checkCooperative(d, l, threads)
+	}
 	return false, nil
 }
 
@@ -148,11 +147,28 @@ func (k *Kernel) checkCluster(asked Dim3) ([3]int, error) {
 	case !within(&cluster, &p.MaxBlock):
 		return cluster, errExtent("Cluster", asked, p.MaxBlock)
 	case !p.ClusterLaunch:
-		return cluster, unsupported("clusters need a GPU of compute capability 9.0, and %s has %d.%d", p.Name, p.Major, p.Minor)
+		return cluster, errNoClusters(p)
 	case fixed[0] != 0 && fixed != cluster:
 		return cluster, invalid("Cluster is %v, and the kernel's source fixes it at %v", asked, dim3(fixed))
 	}
 	return cluster, nil
+}
+
+// portableCluster is the most blocks that a cluster can have on every GPU with clusters.
+const portableCluster = 8
+
+func (k *Kernel) checkClusteredGrid(grid, cluster [3]int) error {
+	if grid[0]%cluster[0] != 0 || grid[1]%cluster[1] != 0 || grid[2]%cluster[2] != 0 {
+		return invalid("Grid %v counts blocks, and is not a whole number of clusters of %v", dim3(grid), dim3(cluster))
+	}
+	if blocks := cluster[0] * cluster[1] * cluster[2]; blocks > portableCluster && !k.nonPortable.Load() {
+		return invalid("Cluster %v has %d blocks; more than %d needs Kernel.SetNonPortableClusters", dim3(cluster), blocks, portableCluster)
+	}
+	return nil
+}
+
+func errNoClusters(p *driver.Properties) error {
+	return unsupported("clusters need a GPU of compute capability 9.0, and %s has %d.%d", p.Name, p.Major, p.Minor)
 }
 
 func (k *Kernel) allowShared(bytes int) error {
@@ -160,28 +176,36 @@ func (k *Kernel) allowShared(bytes int) error {
 	if bytes >= 0 && int64(bytes) <= allowed {
 		return nil
 	}
-	if most := k.program.life.dev.properties.MaxSharedPerBlock - k.limits.StaticShared; bytes < 0 || bytes > most {
+	if most := k.maxShared(); bytes < 0 || bytes > most {
 		return invalid("SharedBytes is %d; beside its %d static bytes, this kernel can have from 0 to %d", bytes, k.limits.StaticShared, most)
 	}
 	if err := k.function.AllowShared(bytes); err != nil {
 		return err
 	}
-	k.sharedAllowed.CompareAndSwap(allowed, int64(bytes))
+	for allowed < int64(bytes) && !k.sharedAllowed.CompareAndSwap(allowed, int64(bytes)) {
+		allowed = k.sharedAllowed.Load()
+	}
 	return nil
 }
 
-func (k *Kernel) checkCooperative(grid [3]int, threads, sharedBytes int) error {
-	p := &k.program.life.dev.properties
-	if !p.CooperativeLaunch {
-		return unsupported("%s cannot run a cooperative launch", p.Name)
+func checkCooperative(d *Device, l *driver.Launch, threads int) error {
+	if !d.properties.CooperativeLaunch {
+		return unsupported("%s cannot run a cooperative launch", d.properties.Name)
 	}
-	each, err := k.function.ResidentBlocks(threads, sharedBytes)
-	if most := each * p.Multiprocessors; err == nil && grid[0]*grid[1]*grid[2] > most {
-		return invalid("a cooperative launch runs all its blocks at once; Grid %v has %d, and %d of this size fit",
-			dim3(grid), grid[0]*grid[1]*grid[2], most)
+	each, err := l.Function.ResidentBlocks(threads, int(l.SharedBytes))
+	most := int64(each * d.properties.Multiprocessors)
+	if counter, ok := d.ctx.(driver.ClusterCounter); ok && err == nil && l.Cluster[0] != 0 {
+		// A cluster cannot straddle two groups of multiprocessors, so some may stay empty.
+		each, err = counter.ResidentClusters(l)
+		most = min(most, int64(each)*volume(l.Cluster))
+	}
+	if err == nil && volume(l.Grid) > most {
+		return invalid("a cooperative launch runs all its blocks at once; Grid has %d, and %d of this size fit", volume(l.Grid), most)
 	}
 	return err
 }
+
+func volume(e [3]uint32) int64 { return int64(e[0]) * int64(e[1]) * int64(e[2]) }
 
 func within(extent, limit *[3]int) bool {
 	return uint(extent[0]-1) < uint(limit[0]) && uint(extent[1]-1) < uint(limit[1]) && uint(extent[2]-1) < uint(limit[2])

@@ -72,7 +72,7 @@ func (w *work) configure(cfg *LaunchConfig) (empty bool, err error) {
 	}
 	last.program = 0
 	// Whether a cooperative grid fits, and shared memory is allowed, can change with the kernel's attributes.
-	if empty, err = k.configure(&w.launch, cfg); err == nil && !empty && !cfg.Cooperative && cfg.SharedBytes == 0 && cfg.Cluster == (Dim3{}) {
+	if empty, err = k.configure(w.q.dev, &w.launch, cfg); err == nil && !empty && !cfg.Cooperative && cfg.SharedBytes == 0 && cfg.Cluster == (Dim3{}) {
 		*last = configured{k.program.serial, k.signature.Symbol, *cfg}
 	}
 	return empty, err
@@ -86,7 +86,7 @@ func (w *work) useKernel(k *Kernel) error {
 		return fmt.Errorf("kernel %s: %w", k.Name(), err)
 	}
 	w.kernel = k
-	if from := k.program.life.dev; from != w.q.dev && from.ctx != w.q.dev.ctx {
+	if from := k.program.life.dev; from != w.q.dev && from.space != w.q.dev.space {
 		return invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Name(), from)
 	}
 	return nil

@@ -1,5 +1,12 @@
 package cuda
 
+import (
+	"errors"
+	"slices"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
 // Properties are the facts about a Device that never change. The CPU device reports those of the GPU it imitates.
 type Properties struct {
 	Name, UUID, PCIBusID string
@@ -43,6 +50,43 @@ func (d *Device) Properties() Properties {
 
 		ManagedMemory: p.ManagedMemory, CooperativeLaunch: p.CooperativeLaunch, ClusterLaunch: p.ClusterLaunch,
 	}
+}
+
+// Attribute reads any of the driver's device attributes. Its name is that of the CU_DEVICE_ATTRIBUTE constant, in
+// lower case and without the prefix, as in "max_blocks_per_multiprocessor". A yes or no is 1 or 0. One that this
+// driver or device lacks is [ErrNotSupported].
+func (d *Device) Attribute(name string) (value int, err error) {
+	err = d.call("Attribute", func() (err error) {
+		id := slices.Index(driver.AttributeNames[:], name)
+		if id <= 0 {
+			return invalid("there is no attribute %q; Device.Attributes lists them", name)
+		}
+		value, err = d.ctx.Attribute(id)
+		return err
+	})
+	return value, err
+}
+
+// Attributes reads all the attributes that this driver and device have, by the names of [Device.Attribute].
+func (d *Device) Attributes() (map[string]int, error) {
+	values := map[string]int{}
+	err := d.call("Attributes", func() error {
+		for id, name := range driver.AttributeNames {
+			if name == "" {
+				continue
+			}
+			if value, err := d.ctx.Attribute(id); err == nil {
+				values[name] = value
+			} else if !errors.Is(err, ErrNotSupported) {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
 }
 
 // MemoryInfo returns the device's free and total bytes, over all processes. Memory that closed buffers left in

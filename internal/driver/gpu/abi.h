@@ -10,3 +10,5 @@
 #include "abi_core.h"
 #include "abi_link.h"
 #include "abi_graph.h"
+#include "abi_launch.h"
+#include "abi_texture.h"

@@ -45,6 +45,7 @@ type Context struct {
 	probe C.CUstream
 	// printers counts loaded modules that can print.
 	printers atomic.Int32
+	splits   splits
 }
 
 var contexts struct {

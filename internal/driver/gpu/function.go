@@ -63,11 +63,7 @@ func (f *function) readSlots() error {
 }
 
 func (f *function) readLimits() (err error) {
-	read := func(id C.CUfunction_attribute) int {
-		value, failure := f.attribute(id)
-		err = multierr.Append(err, failure)
-		return value
-	}
+	read := f.reader(&err)
 	f.limits = driver.FunctionLimits{
 		MaxThreads:   read(C.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
 		StaticShared: read(C.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
@@ -100,7 +96,7 @@ func (f *function) AllowShared(bytes int) error {
 	if allowed, err := f.attribute(limit); err != nil || allowed >= bytes {
 		return err
 	}
-	return f.c.check("cuFuncSetAttribute", C.gc_cuFuncSetAttribute(f.c.handle, f.handle, limit, C.int(bytes)))
+	return f.set(limit, C.int(bytes))
 }
 
 func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {

@@ -30,8 +30,10 @@ const (
 )
 
 type stream struct {
-	c        *Context
-	handle   C.CUstream
+	c      *Context
+	handle C.CUstream
+	// home takes the handle back.
+	home     *idle[C.CUstream]
 	priority int
 	borrowed bool
 	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
@@ -42,17 +44,24 @@ type stream struct {
 
 // NewStream implements driver.Context.
 func (c *Context) NewStream(priority int) (driver.Stream, error) {
-	if err := c.lost(); err != nil {
+	return c.reuseStream(&c.idleStreams, priority, func(priority int) (handle C.CUstream, err error) {
+		err = c.check("cuStreamCreate", C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
+		return handle, err
+	})
+}
+
+func (c *Context) reuseStream(home *idle[C.CUstream], priority int, create func(priority int) (C.CUstream, error)) (driver.Stream, error) {
+	err := c.lost()
+	if err != nil {
 		return nil, err
 	}
-	handle, _ := c.idleStreams.take(priority)
-	if handle == 0 {
-		status := C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority))
-		if err := c.check("cuStreamCreate", status); err != nil {
+	handle, reused := home.take(priority)
+	if !reused {
+		if handle, err = create(priority); err != nil {
 			return nil, err
 		}
 	}
-	return &stream{c: c, handle: handle, priority: priority}, nil
+	return &stream{c: c, handle: handle, home: home, priority: priority}, nil
 }
 
 // BorrowStream implements driver.Context.
@@ -70,7 +79,7 @@ func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
 	if err := c.check("cuStreamGetCtx", C.gc_cuStreamGetCtx(c.handle, C.CUstream(handle), &owner)); err != nil {
 		return nil, err
 	}
-	if owner != c.handle {
+	if _, green := c.splits.contexts.Load(owner); owner != c.handle && !green {
 		return nil, driver.Errorf(driver.ErrInvalid, "stream %#x does not belong to the primary context of GPU %d",
 			handle, c.properties.Ordinal)
 	}
@@ -159,7 +168,7 @@ func (s *stream) Destroy() error {
 		return nil
 	}
 	s.c.caches.Delete(s)
-	defer s.c.idleStreams.put(s.priority, s.handle, math.MaxInt)
+	defer s.home.put(s.priority, s.handle, math.MaxInt)
 	return s.flushBlocks()
 }
 

@@ -1,0 +1,201 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/shares"
+)
+
+// A share is a green context: some of a GPU's multiprocessors. Only its streams and graphs are its own. The primary
+// context does the rest, and stays current, as a green one may be current on only one thread at a time.
+//
+// Shares are kept for reuse, like their streams, which cannot outlive them.
+type share struct {
+	*Context
+	green      C.CUgreenCtx
+	span       shares.Span
+	properties driver.Properties
+	streams    idle[C.CUstream]
+	// asked is the stream on which occupancy is asked about.
+	asked C.CUstream
+
+	// nodes makes graph nodes, which run in the context that was current at their making. nodesMu guards it.
+	nodes   *Context
+	nodesMu sync.Mutex
+}
+
+// splits cuts a GPU once into its smallest groups. Each share is a run of those, so that it can be split again.
+type splits struct {
+	once   sync.Once
+	groups []C.CUdevResource
+	sizes  []int
+	err    error
+
+	bySpan   sync.Map // the function that opens each share, once
+	contexts sync.Map // their CUcontexts, as keys
+}
+
+// greenStreams is the first driver that makes streams in a green context that is not current.
+const greenStreams = 12050
+
+// Split implements driver.Splitter.
+func (c *Context) Split(counts []int) ([]driver.Context, error) {
+	s := &c.splits
+	if s.once.Do(func() { s.err = s.cut(c) }); s.err != nil {
+		return nil, s.err
+	}
+	return c.split(shares.Span{End: len(s.groups)}, counts)
+}
+
+func (s *splits) cut(c *Context) error {
+	if driverVersion() < greenStreams {
+		return statusError("a share of a GPU", -greenStreams)
+	}
+	var whole, rest C.CUdevResource
+	if err := c.check("cuDeviceGetDevResource", C.gc_cuDeviceGetDevResource(c.handle, c.device, &whole, C.CU_DEV_RESOURCE_TYPE_SM)); err != nil {
+		return err
+	}
+	groups, n := make([]C.CUdevResource, whole.sm.smCount), whole.sm.smCount
+	if err := c.check("cuDevSmResourceSplitByCount", C.gc_cuDevSmResourceSplitByCount(c.handle, &groups[0], &n, &whole, &rest, 0, 1)); err != nil {
+		return err
+	}
+	if s.groups = groups[:n]; rest._type == C.CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount > 0 {
+		s.groups = append(s.groups, rest)
+	}
+	for _, group := range s.groups {
+		s.sizes = append(s.sizes, int(group.sm.smCount))
+	}
+	return nil
+}
+
+func (c *Context) split(from shares.Span, counts []int) ([]driver.Context, error) {
+	spans, err := shares.Deal(c.splits.sizes, from, counts)
+	if err != nil {
+		return nil, err
+	}
+	contexts := make([]driver.Context, len(spans))
+	for i, span := range spans {
+		if contexts[i], err = c.shareOf(span); err != nil {
+			return nil, err
+		}
+	}
+	c.opens.Add(int64(len(contexts)))
+	return contexts, nil
+}
+
+func (c *Context) shareOf(span shares.Span) (*share, error) {
+	open, _ := c.splits.bySpan.LoadOrStore(span, sync.OnceValues(func() (*share, error) {
+		s, err := c.newShare(span)
+		if err != nil {
+			c.splits.bySpan.Delete(span) // the GPU may only be full for now
+		}
+		return s, err
+	}))
+	return open.(func() (*share, error))()
+}
+
+func (c *Context) newShare(span shares.Span) (*share, error) {
+	var (
+		described C.CUdevResourceDesc
+		green     C.CUgreenCtx
+		handle    C.CUcontext
+	)
+	status := C.gc_cuDevResourceGenerateDesc(c.handle, &described, &c.splits.groups[span.First], C.uint(span.End-span.First))
+	if err := c.check("cuDevResourceGenerateDesc", status); err != nil {
+		return nil, err
+	}
+	status = blocking(func() C.CUresult {
+		return C.gc_cuGreenCtxCreate(c.handle, &green, described, c.device, C.CU_GREEN_CTX_DEFAULT_STREAM)
+	})
+	if err := c.check("cuGreenCtxCreate", status); err != nil {
+		return nil, err
+	}
+	s := &share{Context: c, green: green, span: span, properties: c.properties}
+	s.properties.Multiprocessors = span.Total(c.splits.sizes)
+	err := c.check("cuCtxFromGreenCtx", C.gc_cuCtxFromGreenCtx(c.handle, &handle, green))
+	if err == nil {
+		s.asked, err = s.createStream(0)
+	}
+	if err != nil {
+		return nil, multierr.Append(err, c.released("cuGreenCtxDestroy", C.gc_cuGreenCtxDestroy(c.handle, green)))
+	}
+	s.nodes = &Context{handle: handle, device: c.device, properties: s.properties, fault: c.fault, mover: c.mover, setCondition: c.setCondition}
+	c.splits.contexts.Store(handle, nil)
+	return s, nil
+}
+
+func (s *share) Split(counts []int) ([]driver.Context, error) { return s.split(s.span, counts) }
+func (s *share) Properties() driver.Properties                { return s.properties }
+
+func (s *share) Attribute(id int) (int, error) {
+	if id == C.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT {
+		return s.properties.Multiprocessors, nil
+	}
+	return s.Context.Attribute(id)
+}
+
+func (s *share) NewStream(priority int) (driver.Stream, error) {
+	return s.reuseStream(&s.streams, priority, s.createStream)
+}
+
+func (s *share) createStream(priority int) (handle C.CUstream, err error) {
+	err = s.check("cuGreenCtxStreamCreate", C.gc_cuGreenCtxStreamCreate(s.handle, &handle, s.green, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
+	return handle, err
+}
+
+func (s *share) ResidentClusters(l *driver.Launch) (int, error) {
+	return s.clusterOccupancy(l, s.asked, false)
+}
+
+func (s *share) LargestCluster(l *driver.Launch) (int, error) {
+	return s.clusterOccupancy(l, s.asked, true)
+}
+
+func (s *share) Instantiate(g *driver.Graph) (driver.Executable, error) {
+	var made driver.Executable
+	err := s.makeNodes(func() (err error) {
+		made, err = s.nodes.Instantiate(g)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := made.(*executable)
+	e.c = s.Context
+	return &sharedExecutable{e, s}, nil
+}
+
+// makeNodes binds the primary context first, so that each call puts that back and leaves the green one nowhere.
+func (s *share) makeNodes(f func() error) error {
+	s.nodesMu.Lock()
+	defer s.nodesMu.Unlock()
+	return s.Bind(f)
+}
+
+// A sharedExecutable makes its nodes in a share.
+type sharedExecutable struct {
+	*executable
+	share *share
+}
+
+func (e *sharedExecutable) SetLaunch(id int, l *driver.Launch) error {
+	return e.change(func() error { return e.executable.SetLaunch(id, l) })
+}
+
+func (e *sharedExecutable) Update(g *driver.Graph) error {
+	return e.change(func() error { return e.executable.Update(g) })
+}
+
+func (e *sharedExecutable) change(f func() error) error {
+	e.c = e.share.nodes
+	defer func() { e.c = e.share.Context }()
+	return e.share.makeNodes(f)
+}
