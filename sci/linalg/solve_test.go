@@ -14,6 +14,7 @@ import (
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/cudatest"
 	"github.com/gocudacore/cuda/sci/blas"
+	"github.com/gocudacore/cuda/sci/fft"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 	"github.com/gocudacore/cuda/sci/internal/mattest"
 	"github.com/gocudacore/cuda/sci/lapack"
@@ -282,4 +283,25 @@ func TestMoreThan2To31Elements(t *testing.T) {
 	b := f.Dense(d)
 	x := f.Take(linalg.Solve(s, nil, f.Must(linalg.Diag(s, nil, b)), b))
 	f.Near("x", mattest.Matrix(1, n, func(int, int) complex128 { return 1 }).Reshape(n), x)
+}
+
+// A step on any other stream would overtake the kernel, and find NaN.
+func TestAfterASlowProducer(t *testing.T) {
+	f := mattest.New(t, cuda.Float32)
+	cudatest.RequireGPU(t, f.Stream.Device())
+	dawdle := cudatest.Kernel(t, f.Stream.Device(), `__global__ void dawdle() { for (long long end = clock64() + 20000000; clock64() < end;); }`, "dawdle")
+	s, ready, a := f.Stream, f.Dense(f.Definite(64)), f.Out(64, 64)
+	for name, call := range map[string]func(a any) (*cuda.Buffer, error){
+		"MatMul":         func(a any) (*cuda.Buffer, error) { return linalg.MatMul(s, nil, a, a) },
+		"Inv":            func(a any) (*cuda.Buffer, error) { return linalg.Inv(s, nil, a) },
+		"Cholesky":       func(a any) (*cuda.Buffer, error) { return linalg.Cholesky(s, nil, a) },
+		"SingularValues": func(a any) (*cuda.Buffer, error) { return linalg.SingularValues(s, nil, a) },
+		"EighValues":     func(a any) (*cuda.Buffer, error) { return linalg.EighValues(s, nil, a) },
+		"RFFT":           func(a any) (*cuda.Buffer, error) { return fft.RFFT(s, nil, a, nil) },
+	} {
+		f.OK(s.Copy(a, ready))
+		want := f.Take(call(a))
+		f.OK(multierr.Combine(s.Fill(a, math.NaN()), s.Launch(dawdle, cuda.Cover(1)), s.Copy(a, ready)))
+		f.Near(name, want, f.Take(call(a)))
+	}
 }

@@ -1,0 +1,35 @@
+package lapack_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci/blas"
+	"github.com/gocudacore/cuda/sci/lapack"
+)
+
+func ExamplePotrf() {
+	dev, err := cuda.OpenDefault(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer dev.Close()
+	s := dev.Stream()
+
+	stack, err := s.Upload([][][]float64{{{4, 2}, {2, 5}}, {{1, 2}, {2, 1}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer stack.Close()
+	info, err := s.Alloc(cuda.Int32, 2)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer info.Close()
+	if err := lapack.Potrf(s, blas.Lower, stack, info); err != nil { // does not wait
+		log.Fatal(err)
+	}
+	fmt.Println(lapack.Check(s, info, lapack.ErrNotPositiveDefinite))
+	// Output: lapack.Check: matrix is not positive definite: at pivot 2 of matrix 1
+}
