@@ -13,6 +13,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver/gpu"
 	linker "github.com/gocudacore/cuda/internal/link"
 	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/nvtx"
 )
 
 // Diagnose reports, for a person to read, each library and header that this package can use: the file and the version
@@ -33,13 +34,15 @@ func Diagnose() string {
 	section("NVRTC, to compile for a GPU", text, err)
 	text, err = linker.Describe(driverVersion)
 	section("nvJitLink, to link", text, err)
-	for _, c := range []*locate.Component{locate.CuBLAS, locate.CuSOLVER, locate.CuFFT, locate.CuRAND, locate.NCCL, locate.NVTX} {
+	for _, c := range []*locate.Component{locate.CuBLAS, locate.CuSOLVER, locate.CuFFT, locate.CuRAND, locate.NCCL} {
 		lib, err := locate.OpenFor(c, driverVersion)
 		if err == nil {
 			text = lib.Path()
 		}
 		section(c.Name+" (optional)", text, err)
 	}
+	text, err = nvtx.Describe()
+	section("NVTX", text, err)
 	section("CPU device", cpu.Describe(), nil)
 	section("Cache", diskcache.Default().String(), nil)
 	return report.String()

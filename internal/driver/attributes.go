@@ -1,6 +1,6 @@
 package driver
 
-// AttributeNames names each CUdevice_attribute, at its number. Those that the driver no longer answers have none.
+// AttributeNames names each CUdevice_attribute, at its number. Those that are retired have none.
 var AttributeNames = [...]string{
 	1:   "max_threads_per_block",
 	2:   "max_block_dim_x",

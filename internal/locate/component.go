@@ -53,10 +53,6 @@ var (
 		Name: "NCCL", sonames: []soname{{"libnccl.so.2", 0}},
 		wheel: "nccl", conda: "nccl", pip12: "nvidia-nccl-cu12", pip13: "nvidia-nccl-cu13",
 	}
-	NVTX = &Component{
-		Name: "NVTX", sonames: []soname{{"libnvtx3interop.so.1", 0}, {"libnvToolsExt.so.1", 0}},
-		wheel: "nvtx", conda: "cuda-nvtx", pip12: "nvidia-nvtx-cu12", pip13: "nvidia-nvtx",
-	}
 )
 
 // remedy says how to install c for a driver of that major version, or for any if it is 0.
