@@ -69,6 +69,9 @@ func conditions(t *testing.T, data *dwarf.Data, prefixes []string) (all []string
 		} else if entry.Tag == dwarf.TagTypedef {
 			declared, err := data.Type(entry.Offset)
 			require.NoError(t, err)
+			if declared.Size() < 0 {
+				continue // we only point to it
+			}
 			all = append(all, fmt.Sprintf("sizeof(%s) == %d", name, declared.Size()))
 			all = append(all, fieldConditions(name, "", 0, declared.(*dwarf.TypedefType).Type)...)
 		}

@@ -3,7 +3,11 @@
 typedef uintptr_t CUgreenCtx, CUdevResourceDesc;
 typedef int CUdevResourceType;
 typedef int CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
-typedef struct CUtensorMap_st CUtensorMap;
+
+// Its alignment differs between releases, so its one user sees to that.
+typedef struct {
+	uint64_t opaque[16];
+} CUtensorMap;
 
 typedef struct {
 	int type;
