@@ -144,7 +144,7 @@ func TestEachReplayDrawsAnew(t *testing.T) {
 	assert.Len(t, seen, 4)
 }
 
-func TestMoreWordsThan32BitsCount(t *testing.T) {
+func TestMoreWordsThanAnInt32Counts(t *testing.T) {
 	f, g := scitest.New(t), random.New(5)
 	s := f.Stream
 	cudatest.RequireGPU(t, s.Device())

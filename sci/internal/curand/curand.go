@@ -95,8 +95,12 @@ func (g *generator) fill(words *cuda.Buffer, from place) error {
 			return err
 		}
 	}
-	if err := g.frame.Call(generate, g.handle, int(words.Ptr()), words.Len()); err != nil {
-		return err
+	// Asked for more than 2^31 words at once, cuRAND 10.4 reports success but leaves words unwritten.
+	const most = 1 << 30
+	for done := 0; done < words.Len(); done += most {
+		if err := g.frame.Call(generate, g.handle, int(words.Ptr())+4*done, min(words.Len()-done, most)); err != nil {
+			return err
+		}
 	}
 	g.next = place{from.seed, from.offset + uint64(words.Len()), true}
 	return nil

@@ -15,27 +15,19 @@ const (
 	batch = 4
 	// packBytes is the widest access that one instruction makes.
 	packBytes = 16
-	// commonRank is what strided arrays are padded to, so that nearly all share one kernel.
-	commonRank = 4
 )
 
-// packWidth is how many elements of each dense array fit one aligned access. It is 1 unless it divides multiple.
-func packWidth(arrays []*cuda.Buffer, multiple int) int {
-	largest := 1
+// widestPack is how many elements of each array one access can take.
+func widestPack(arrays []*cuda.Buffer) int {
+	largest := 2 // so that bytes take only 8, which halves the code to compile
 	for _, a := range arrays {
 		largest = max(largest, a.DType().Size())
 	}
-	// Bytes take only 8, which halves the code to compile.
-	width := min(packBytes/largest, 8)
-	for _, a := range arrays {
-		if int(a.Ptr())&(width*a.DType().Size()-1) != 0 {
-			return 1
-		}
-	}
-	if multiple%width != 0 {
-		return 1
-	}
-	return width
+	return packBytes / largest
+}
+
+func aligned(arrays []*cuda.Buffer, width int) bool {
+	return !slices.ContainsFunc(arrays, func(a *cuda.Buffer) bool { return int(a.Ptr())&(width*a.DType().Size()-1) != 0 })
 }
 
 func allContiguous(arrays []*cuda.Buffer) bool {
@@ -71,8 +63,8 @@ func transposeAll(arrays []*cuda.Buffer, order []int) error {
 	return changeAll(arrays, func(a *cuda.Buffer) (*cuda.Buffer, error) { return a.Transpose(order...) })
 }
 
-// coalesce gives arrays of one shape as few axes as their strides allow, but at least commonRank. It merges none
-// across the boundary before the axis split, and returns where that boundary now is.
+// coalesce gives arrays of one shape as few axes as their strides allow, rounded up to an even number so that
+// fewer kernels serve. It merges none across the boundary before the axis split, and returns where that boundary now is.
 func coalesce(arrays []*cuda.Buffer, split int) (rank, newSplit int, err error) {
 	shape, strides := arrays[0].Shape(), make([][]int, len(arrays))
 	for i, a := range arrays {
@@ -93,7 +85,7 @@ func coalesce(arrays []*cuda.Buffer, split int) (rank, newSplit int, err error) 
 			newSplit = len(merged)
 		}
 	}
-	padding := max(commonRank-len(merged), 0)
+	padding := max(2-len(merged), len(merged)%2)
 	merged = append(slices.Repeat([]int{1}, padding), merged...)
 	err = changeAll(arrays, func(a *cuda.Buffer) (*cuda.Buffer, error) { return a.Reshape(merged...) })
 	return len(merged), newSplit + padding, err

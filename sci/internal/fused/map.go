@@ -43,22 +43,24 @@ func (b *Binding) launchMap(out *cuda.Buffer) (err error) {
 			return err
 		}
 	}
-	key, perThread := mapKey{source: b.code.source, out: b.Type()}, batch
-	if allContiguous(arrays) {
-		key.width = packWidth(arrays, 0)
-		perThread = key.width
-	} else if key.rank, _, err = coalesce(arrays, 0); err != nil {
-		return err
+	key, last := mapKey{source: b.code.source, out: b.Type(), width: widestPack(arrays)}, len(arrays)-1
+	count, workers := out.Len(), ceilDiv(out.Len(), key.width)
+	if !allContiguous(arrays) || !aligned(arrays, key.width) {
+		if key.rank, _, err = coalesce(arrays, 0); err != nil {
+			return err
+		}
+		length := arrays[last].Shape()[key.rank-1]
+		workers = count / length * ceilDiv(length, key.width)
+		count = workers
 	}
-	last := len(arrays) - 1
-	args := append(make([]any, 0, 12), arrays[last], out.Len())
+	args := append(make([]any, 0, 12), arrays[last], count)
 	for _, a := range arrays[:last] {
 		args = append(args, a)
 	}
-	return maps.Launch(b.call.Stream, key, "elementwise", blocksFor(ceilDiv(out.Len(), perThread)), append(args, b.scalars...)...)
+	return maps.Launch(b.call.Stream, key, "elementwise", blocksFor(workers), append(args, b.scalars...)...)
 }
 
-// A mapKey has a width for dense arrays, or else a rank.
+// A mapKey has no rank for arrays that are dense and aligned.
 type mapKey struct {
 	source      unique.Handle[string]
 	out         expr.Type
@@ -67,8 +69,8 @@ type mapKey struct {
 
 var maps = kernels.Cache[mapKey]{Name: "elementwise.cu", Source: func(k mapKey) string {
 	layout := define("WIDTH", k.width)
-	if k.width == 0 {
-		layout = define("RANK", k.rank) + define("BATCH", batch)
+	if k.rank > 0 {
+		layout += define("RANK", k.rank)
 	}
 	return k.source.Value() + typedef("Out", k.out) + layout + "#include <sci/map.h>\n"
 }}

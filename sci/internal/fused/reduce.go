@@ -218,13 +218,15 @@ func (r *reduction) arrangeDense() bool {
 		return false
 	}
 	r.inner, r.along, r.key.columns = inner, inner == 1, inner > 1
-	switch {
-	case r.key.columns:
-		r.key.width = min(packWidth(r.arrays, inner), 4) // each has a reducer in registers
-	case product(r.kept) == 1:
-		r.key.width = packWidth(r.arrays, 0)
-	default:
-		r.key.width = packWidth(r.arrays, r.length)
+	// Every row of the memory must start on a pack's boundary.
+	width, row := widestPack(r.arrays), r.length
+	if r.key.columns {
+		width, row = min(width, 4), inner // each lane of the pack has a reducer in registers
+	} else if product(r.kept) == 1 {
+		row = 0
+	}
+	if r.key.width = width; row%width != 0 || !aligned(r.arrays, width) {
+		r.key.width = 1
 	}
 	return true
 }

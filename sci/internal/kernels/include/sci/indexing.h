@@ -4,6 +4,9 @@
 #include <gocuda/view.h>
 #include <sci/types.h>
 
+// A GPU divides 32-bit numbers several times faster.
+SCI_FN u64 quotient(u64 a, u64 b) { return a < b ? 0 : a >> 32 ? a / b : u32(a) / u32(b); }
+
 template <int Rank> struct Coordinates {
     i64 at[Rank] = {};
 
@@ -12,10 +15,8 @@ template <int Rank> struct Coordinates {
 #pragma unroll
         for (int axis = Rank - 1; axis >= 0; axis--) {
             if (axis < first || axis >= last) continue;
-            u64 extent = shape[axis], above = 0;
-            // A GPU divides 32-bit numbers several times faster.
-            if (position >= extent) above = position >> 32 ? position / extent : u32(position) / u32(extent);
-            at[axis] = position - above * extent;
+            u64 above = axis == first ? 0 : quotient(position, shape[axis]);
+            at[axis] = position - above * shape[axis];
             position = above;
         }
     }

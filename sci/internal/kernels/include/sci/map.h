@@ -1,23 +1,30 @@
 // The kernel that stores an expression's value at each index. Before this come the expression, the type Out,
-// and either WIDTH, the elements in a pack of dense arrays, or RANK, the axes of strided ones.
+// WIDTH, the elements that a thread takes, and RANK, the number of axes, unless the arrays are dense and aligned.
 // An input may be the output itself, so a thread reads all its elements before it writes any.
 #pragma once
 
-#ifdef WIDTH
+#define PACK_PARAMETER(T, name) , const Pack<T, WIDTH> &name##_pack
+#define PACK_ARGUMENT(T, name) , name##_pack
+#define PACKED(T, name) , name##_pack.at[k]
+
+SCI_FN Pack<Out, WIDTH> evaluate_pack(i64 first ARRAYS(PACK_PARAMETER) SCALARS(PARAMETER)) {
+    Pack<Out, WIDTH> results;
+#pragma unroll
+    for (int k = 0; k < WIDTH; k++) results.at[k] = convert<Out>(evaluate(first + k ARRAYS(PACKED) SCALARS(ARGUMENT)));
+    return results;
+}
+
+#ifndef RANK
 
 #define POINTER(T, name) , const T *name
 #define ELEMENT(T, name) , name[i]
 #define LOAD_PACK(T, name) const Pack<T, WIDTH> name##_pack = *(const Pack<T, WIDTH> *)(name + first);
-#define PACKED(T, name) , name##_pack.at[k]
 
 __global__ void elementwise(Out *out, i64 count ARRAYS(POINTER) SCALARS(PARAMETER)) {
     const i64 first = (i64(blockIdx.x) * blockDim.x + threadIdx.x) * WIDTH;
     if (first + WIDTH <= count) {
         ARRAYS(LOAD_PACK)
-        Pack<Out, WIDTH> results;
-#pragma unroll
-        for (int k = 0; k < WIDTH; k++) results.at[k] = convert<Out>(evaluate(first + k ARRAYS(PACKED) SCALARS(ARGUMENT)));
-        *(Pack<Out, WIDTH> *)(out + first) = results;
+        *(Pack<Out, WIDTH> *)(out + first) = evaluate_pack(first ARRAYS(PACK_ARGUMENT) SCALARS(ARGUMENT));
     } else if (WIDTH > 1) {
 #pragma unroll 1
         for (i64 i = first; i < count; i++) out[i] = convert<Out>(evaluate(i ARRAYS(ELEMENT) SCALARS(ARGUMENT)));
@@ -29,28 +36,43 @@ __global__ void elementwise(Out *out, i64 count ARRAYS(POINTER) SCALARS(PARAMETE
 #include <sci/indexing.h>
 
 #define VIEW(T, name) , gocuda::view<const T, RANK> name
-#define DECLARE_BATCH(T, name) T name##_batch[BATCH];
-#define LOAD_BATCH(T, name) name##_batch[k] = place.of(name);
-#define BATCHED(T, name) , name##_batch[k]
+#define LOAD_RUN(T, name) const Pack<T, WIDTH> name##_pack = load_run(&place.of(name), name.strides[last], run);
 
-// Each thread takes BATCH elements, to keep enough loads in flight.
-__global__ void elementwise(gocuda::view<Out, RANK> out, i64 count ARRAYS(VIEW) SCALARS(PARAMETER)) {
-    const i64 first = i64(blockIdx.x) * blockDim.x * BATCH + threadIdx.x;
-    Out *targets[BATCH];
-    ARRAYS(DECLARE_BATCH)
+template <class T> SCI_FN bool is_pack(const T *first, i64 stride, int run) {
+    return run == WIDTH && stride == sizeof(T) && u64(first) % sizeof(Pack<T, WIDTH>) == 0;
+}
+
+// A short run is padded with its first element.
+template <class T> SCI_FN Pack<T, WIDTH> load_run(const T *first, i64 stride, int run) {
+    if (is_pack(first, stride, run)) return *(const Pack<T, WIDTH> *)first;
+    Pack<T, WIDTH> pack;
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-        if (first + k * blockDim.x >= count) continue;
-        Coordinates<RANK> place;
-        place.set(out.shape, 0, RANK, first + k * blockDim.x);
-        targets[k] = &place.of(out);
-        ARRAYS(LOAD_BATCH)
+    for (int k = 0; k < WIDTH; k++) pack.at[k] = *(const T *)((const char *)first + (k < run ? k * stride : 0));
+    return pack;
+}
+
+// Each thread takes a run of the last axis, so it finds its place once, and arrays that are dense there move in packs.
+__global__ void elementwise(gocuda::view<Out, RANK> out, i64 threads ARRAYS(VIEW) SCALARS(PARAMETER)) {
+    constexpr int last = RANK - 1;
+    const i64 thread = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (thread >= threads) return;
+    const i64 length = out.shape[last], runs = (length + WIDTH - 1) / WIDTH, row = quotient(thread, runs);
+    Coordinates<RANK> place;
+    place.set(out.shape, 0, last, row);
+    place.at[last] = (thread - row * runs) * WIDTH;
+    const i64 first = row * length + place.at[last];
+    const int run = sci_min<i64>(WIDTH, length - place.at[last]);
+
+    ARRAYS(LOAD_RUN)
+    const Pack<Out, WIDTH> results = evaluate_pack(first ARRAYS(PACK_ARGUMENT) SCALARS(ARGUMENT));
+    Out *target = &place.of(out);
+    if (is_pack(target, out.strides[last], run)) {
+        *(Pack<Out, WIDTH> *)target = results;
+        return;
     }
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-        const i64 i = first + k * blockDim.x;
-        if (i < count) *targets[k] = convert<Out>(evaluate(i ARRAYS(BATCHED) SCALARS(ARGUMENT)));
-    }
+    for (int k = 0; k < WIDTH; k++)
+        if (k < run) *(Out *)((char *)target + k * out.strides[last]) = results.at[k];
 }
 
 #endif

@@ -71,7 +71,13 @@ reduce(Out *out, void *partials, i64 lines, i64 length, i64 inner, int lanes, bo
 #ifdef RANK
         Coordinates<RANK> place;
         place.set(a0.shape, 0, inner, line);
+        // With one reduced axis, the commonest case, the loop needs no division.
 #pragma unroll 4
+        for (; inner == RANK - 1 && i < length; i += stride) {
+            place.at[RANK - 1] = i;
+            reducers[0].add(evaluate(i ARRAYS(ELEMENT) SCALARS(ARGUMENT)), i);
+        }
+#pragma unroll 1
         for (; i < length; i += stride) {
             place.set(a0.shape, inner, RANK, i);
             reducers[0].add(evaluate(i ARRAYS(ELEMENT) SCALARS(ARGUMENT)), i);
