@@ -95,11 +95,7 @@ func (w *work) packArgument(index int, arg any) error {
 			return p.store(w.launch.Args, driver.Ptr(arg), strides.Layout{}, align)
 		}
 	}
-	array, described := arg.(Array)
-	if described && p.class == byPointer && w == &w.q.solo && w.q.capture == nil {
-		return w.packRepeatedArray(index, dst, arg, array)
-	}
-	if p.class == byEither && !described {
+	if _, array := arg.(Array); p.class == byEither && !array {
 		asValue := pack.Value(dst, p.Type, arg)
 		if _, err := arrays.Recognise(arg); asValue == nil || errors.Is(err, arrays.ErrNotArray) {
 			return asValue
@@ -133,17 +129,13 @@ func (w *work) packBuffer(p *parameter, dst []byte, b *Buffer) error {
 }
 
 func (w *work) packArray(index int, arg any) error {
-	o, err := w.q.dev.recognise(arg)
+	p, d := &w.kernel.parameters[index], w.q.dev
+	o, err := d.recognise(arg)
 	if errors.Is(err, arrays.ErrNotArray) {
-		return w.kernel.parameters[index].errNotArray(err)
+		return p.errNotArray(err)
 	} else if err != nil {
 		return err
 	}
-	return w.packOperand(index, &o)
-}
-
-func (w *work) packOperand(index int, o *operand) error {
-	p, d := &w.kernel.parameters[index], w.q.dev
 	if p.class == byView && (len(o.layout.Shape) < p.Type.Len || p.pointee.Size < o.layout.Elem) {
 		o.split()
 	}
@@ -152,13 +144,13 @@ func (w *work) packOperand(index int, o *operand) error {
 		return err
 	}
 	if p.class == byView {
-		if o.layout, err = p.viewLayout(o); err != nil {
+		if o.layout, err = p.viewLayout(&o); err != nil {
 			return err
 		}
 	}
 	// Where const is unknown, a read-only array is taken on trust.
 	writes := p.writes && (p.pointee.Kind != ctype.Opaque || !o.readOnly)
-	if err := w.useOperand(o, writes); err != nil {
+	if err := w.useOperand(&o, writes); err != nil {
 		return err
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/arrays"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/dtype"
 	"github.com/gocudacore/cuda/internal/pack"
@@ -24,6 +25,9 @@ func (s *Stream) Copy(dst, src any) error {
 }
 
 func (w *work) copyArrays(dst, src any) error {
+	if done, err := w.copyPlain(dst, src); done {
+		return err
+	}
 	to, err := w.q.dev.recognise(dst)
 	if err != nil {
 		return fmt.Errorf("the destination: %w", err)
@@ -33,6 +37,33 @@ func (w *work) copyArrays(dst, src any) error {
 		return fmt.Errorf("the source: %w", err)
 	}
 	return w.copy(&to, &from)
+}
+
+// copyPlain is the general copy for the commonest pair, a slice of numbers and a contiguous Buffer, where
+// recognising them would take a fifth as long as copying a few kilobytes.
+func (w *work) copyPlain(dst, src any) (done bool, err error) {
+	b, up := dst.(*Buffer)
+	if !up {
+		b, _ = src.(*Buffer)
+		src = dst
+	}
+	bytes, t := arrays.Plain(src)
+	if b == nil || len(bytes) == 0 || b.dtype.t != t || len(bytes) != b.count*t.Size() || !b.contiguous ||
+		b.life.dev != w.q.dev || w.q.capture != nil {
+		return false, nil
+	}
+	if err = w.use(b, up); err == nil {
+		err = w.prepare()
+	}
+	if err != nil {
+		return true, err
+	}
+	return true, w.blocking(func() error {
+		if up {
+			return w.q.stream.Upload(b.ptr, bytes)
+		}
+		return w.q.stream.Download(bytes, b.ptr)
+	})
 }
 
 // Upload copies any array to new device memory. The shape defaults to src's, and must have as many elements.

@@ -16,6 +16,11 @@ import (
 // and a gocuda::view<T, N> takes any array of rank N, with its strides. Both also take Go memory, such as a slice
 // or a gonum matrix: it is copied in, and back unless the parameter is const, and Launch then blocks.
 func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
+	if s != nil && s.q != nil && k != nil && k.program != nil {
+		if launched, err := s.q.express.launch(s, k, &cfg, args); launched {
+			return err
+		}
+	}
 	w, err := s.begin("Launch")
 	if err != nil {
 		return err
@@ -41,7 +46,7 @@ func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
 			w.holds[held].argument = i + 1
 		}
 	}
-	empty, err := w.configure(cfg)
+	empty, err := k.configure(w.q.dev, &w.launch, cfg)
 	switch {
 	case err != nil:
 		return fmt.Errorf("kernel %s: %w", k.Name(), err)
@@ -54,28 +59,6 @@ func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
 		return err
 	}
 	return w.enqueueKernel()
-}
-
-// A configured is the kernel and config that a work's launch was last checked for. A loop repeats them.
-// It names the kernel without pointing to it, which would keep its Program from being collected.
-type configured struct {
-	program uint64
-	symbol  string
-	cfg     LaunchConfig
-}
-
-func (w *work) configure(cfg *LaunchConfig) (empty bool, err error) {
-	k, last := w.kernel, &w.configured
-	if last.program == k.program.serial && last.symbol == k.signature.Symbol && last.cfg == *cfg {
-		w.launch.Function = k.function
-		return false, nil
-	}
-	last.program = 0
-	// Whether a cooperative grid fits, and shared memory is allowed, can change with the kernel's attributes.
-	if empty, err = k.configure(w.q.dev, &w.launch, cfg); err == nil && !empty && !cfg.Cooperative && cfg.SharedBytes == 0 && cfg.Cluster == (Dim3{}) {
-		*last = configured{k.program.serial, k.signature.Symbol, *cfg}
-	}
-	return empty, err
 }
 
 func (w *work) useKernel(k *Kernel) error {

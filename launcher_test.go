@@ -310,3 +310,24 @@ func TestGoroutinesNeedNoThreadOfTheirOwn(t *testing.T) {
 	wg.Wait()
 	assert.Zero(t, f.dev.Stats())
 }
+
+// A repeated launch takes a shorter way, which must refuse and protect all the same.
+func TestRepeatedLaunchesAreCheckedAsTheFirst(t *testing.T) {
+	f := setUp(t)
+	for range 50 {
+		x, closed := f.upload([]int32{0}), make(chan error)
+		f.ok(f.run(f.s, "bump", x, 1), f.run(f.s, "bump", x, 1))
+		require.ErrorIs(t, f.run(f.s, "bump", x, 0.5), cuda.ErrInvalid)
+		require.ErrorIs(t, f.run(f.s, "bump", must(x.View(cuda.Float32)), 1), cuda.ErrInvalid)
+		require.ErrorIs(t, f.s.Launch(f.kernel("bump"), cuda.LaunchConfig{}, x, 1), cuda.ErrInvalid)
+		go func() { closed <- x.Close() }()
+		var err error
+		for err == nil {
+			err = f.run(f.s, "bump", x, 1)
+		}
+		require.ErrorIs(t, err, cuda.ErrClosed)
+		y := f.upload([]int32{7}) // may have x's bytes
+		f.ok(<-closed)
+		require.Equal(t, int32(7), f.int32(y))
+	}
+}

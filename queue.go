@@ -30,8 +30,9 @@ type queue struct {
 	companion bool
 
 	// solo serves the call that finds no other in progress. crowd takes the work of many.
-	solo  work
-	crowd turnstile
+	solo    work
+	express express
+	crowd   turnstile
 	// generation changes whenever kept is handed on or the stream is waited for.
 	generation atomic.Uint64
 

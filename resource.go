@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -98,17 +99,45 @@ func (r *resource) close() error {
 	return r.letGo()
 }
 
+// letGo releases r, after any express launch that may have found it open.
 func (r *resource) letGo() error {
-	if inHostFunction() {
-		// A stream is waiting for the caller, so the driver must not be made to wait for the stream.
-		r.dev.chores.add(1)
-		go func() {
-			defer r.dev.chores.add(-1)
-			r.dev.report("closing a "+r.kind, r.owner.releaseResource())
-		}()
-		return nil
+	var room [2]*queue
+	users := r.users(room[:0])
+	if !slices.ContainsFunc(users, func(q *queue) bool { return q.express.busy() }) {
+		return r.releaseNow()
 	}
-	return unlessLost(r.owner.releaseResource())
+	r.dev.chores.add(1)
+	step := countdown(len(users), func() {
+		defer r.dev.chores.add(-1)
+		r.dev.report("closing a "+r.kind, r.releaseNow())
+	})
+	for _, q := range users {
+		q.express.follow(step)
+	}
+	return nil
+}
+
+func (r *resource) releaseNow() error {
+	if !inHostFunction() {
+		return unlessLost(r.owner.releaseResource())
+	}
+	// A stream waits for the caller, so the driver must not be made to wait for the stream.
+	r.dev.chores.add(1)
+	go func() {
+		defer r.dev.chores.add(-1)
+		r.dev.report("closing a "+r.kind, r.owner.releaseResource())
+	}()
+	return nil
+}
+
+// countdown returns a function whose nth call calls f.
+func countdown(n int, f func()) func() {
+	var calls atomic.Int64
+	return func() {
+		if calls.Add(1) == int64(n) {
+			f()
+		}
+	}
 }
 
 // usedOn notes that q is about to get work that uses r. The caller holds r.
@@ -168,17 +197,12 @@ func (r *resource) afterUsers(free func() error) {
 		}
 	}
 	r.dev.chores.add(chores)
-	var remaining atomic.Int64
-	remaining.Store(int64(len(users)) + 1)
-	step := func() {
-		if remaining.Add(-1) > 0 {
-			return
-		}
+	step := countdown(len(users)+1, func() {
 		go func() {
 			defer r.dev.chores.add(-chores)
 			r.dev.report("closing a "+r.kind, multierr.Append(free(), r.retire()))
 		}()
-	}
+	})
 	for _, q := range users {
 		q.after(step)
 	}

@@ -81,6 +81,9 @@ func (d *Device) openStream(q *queue) (*Stream, error) {
 	if err := d.register(&q.resource, "Stream", q); err != nil {
 		return nil, err
 	}
+	// A queue counts among its own users, so that its release waits for an express launch as any other does.
+	q.latest.Store(q)
+	q.express.open = q.timeline == nil && q.borrowed == nil && !q.companion
 	s := &Stream{q: q}
 	s.cleanup = backstop(s, &q.resource)
 	return s, nil

@@ -29,12 +29,10 @@ type work struct {
 	borrowed  []driver.Stream
 	temporary []*Buffer
 
-	launch     driver.Launch
-	configured configured
-	args       []byte
-	hostArgs   []hostArgument
-	recent     recentArrays
-	recorder   recorder
+	launch   driver.Launch
+	args     []byte
+	hostArgs []hostArgument
+	recorder recorder
 	// inFragment is set while the driver captures a Native call.
 	inFragment bool
 }
@@ -261,7 +259,7 @@ func (w *work) follow(err error) error {
 	if q.borrowed != nil {
 		err = multierr.Append(err, q.borrowed.record(q))
 	}
-	if len(w.foreign) > 0 && !w.recent.covers(w) {
+	if len(w.foreign) > 0 {
 		q.keep(w.foreign)
 	}
 	return err
@@ -270,7 +268,7 @@ func (w *work) follow(err error) error {
 func (w *work) reset() {
 	w.kernel, w.stream, w.q, w.target, w.prepared = nil, nil, nil, nil, false
 	w.launch.Function = nil
-	w.producers, w.recent.hits = w.producers[:0], 0
+	w.producers = w.producers[:0]
 	empty(&w.holds)
 	empty(&w.foreign)
 	empty(&w.borrowed)

@@ -29,7 +29,9 @@ func DefaultTuning() Tuning {
 }
 
 func (t Tuning) split(bytes int) (threads, piece int) {
-	threads = max(1, min(bytes/t.BytesPerThread, t.Threads))
+	if threads = min(bytes/t.BytesPerThread, t.Threads); bytes < 4*t.BytesPerThread {
+		threads = 1 // it would be done before the others woke
+	}
 	// Several pieces a thread, or nothing overlaps.
 	piece = bytes / (4 * threads) &^ 4095
 	return threads, max(t.MinPiece, min(piece, t.MaxPiece))

@@ -39,6 +39,7 @@ func (b *bench) graphs() error {
 			measure.Contender{Name: "C, loop", Run: func() error { return errors.Join(b.call.Launch(kernels, false), b.call.Stream.Sync()) }}),
 		measure.Compare("change one scalar", 51, batch,
 			measure.Contender{Name: "C", Run: func() error { return theirs.SetScalar(batch) }},
+			measure.Contender{Name: "cgo, unchecked", Run: measure.Times(batch, func() error { return theirs.SetScalar(1) })},
 			measure.Contender{Name: "SetArg", Run: measure.Times(batch, setScalar)}),
 		b.captures(kernels, 21), b.captures(10_000, 5), b.captures(100_000, 3))
 }

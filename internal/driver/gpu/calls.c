@@ -126,10 +126,20 @@ gc_location gc_locate(CUcontext context, CUdeviceptr address) {
 	return l;
 }
 
-// From pageable memory, the driver has read src by the time it returns. Then this polls for the copy.
-CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream, long nanoseconds) {
-	CUresult status = gc_cuMemcpyHtoDAsync(context, dst, src, bytes, stream);
-	return status != CUDA_SUCCESS ? status : gc_spin_stream(context, stream, nanoseconds);
+// From pageable memory, the driver has read src by the time it returns. Watching memory shows the end of the copy
+// about a microsecond sooner than asking the driver does.
+CUresult gc_upload(CUcontext context, CUstream stream, CUdeviceptr dst, const char *src, size_t bytes, int onlyIfIdle,
+                   CUdeviceptr signal, unsigned count, long nanoseconds) {
+	CUresult status = onlyIfIdle ? gc_spin_stream(context, stream, 0) : CUDA_SUCCESS;
+	if (status == CUDA_ERROR_NOT_READY) return GC_BUSY;
+	if (status == CUDA_SUCCESS) status = gc_cuMemcpyHtoDAsync(context, dst, src, bytes, stream);
+	if (status != CUDA_SUCCESS) return status;
+	if (signal == 0 || nanoseconds == 0 || gc_cuStreamWriteValue32(context, stream, signal, count, 0) != CUDA_SUCCESS)
+		return gc_spin_stream(context, stream, nanoseconds);
+	for (long long deadline = now() + nanoseconds; now() < deadline;)
+		for (int i = 0; i < 64; i++)
+			if (__atomic_load_n((unsigned *)signal, __ATOMIC_ACQUIRE) == count) return CUDA_SUCCESS;
+	return CUDA_ERROR_NOT_READY;
 }
 
 CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes) {

@@ -61,7 +61,12 @@ typedef struct {
 } gc_location;
 gc_location gc_locate(CUcontext context, CUdeviceptr address);
 
-CUresult gc_upload(CUcontext context, CUdeviceptr dst, const char *src, size_t bytes, CUstream stream, long nanoseconds);
+// gc_upload copies pageable memory and polls for that. It can refuse, with GC_BUSY, a stream that has work.
+// signal, if not 0, is pinned memory that the stream sets to count when it is done.
+enum { GC_BUSY = 100000 };
+CUresult gc_upload(CUcontext context, CUstream stream, CUdeviceptr dst, const char *src, size_t bytes, int onlyIfIdle,
+                   CUdeviceptr signal, unsigned count, long nanoseconds);
+
 CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes);
 void gc_flush_output(void);
 

@@ -38,6 +38,7 @@ type Context struct {
 	idleStreams     idle[C.CUstream] // by priority
 	idlePinned      idle[driver.Ptr] // by size class
 	idlePinnedBytes atomic.Int64
+	idleSignals     idle[driver.Ptr]
 
 	poller   poll.Poller
 	spinners atomic.Int32

@@ -6,7 +6,6 @@ package gpu
 import "C"
 
 import (
-	"context"
 	"math"
 	"os"
 	"sync"
@@ -22,13 +21,6 @@ const (
 	perThreadStream = 2
 )
 
-const (
-	// inlineUpload is the most that the driver copies straight into its command queue.
-	inlineUpload = 64 << 10
-	// directUpload is the most that one thread copies before others could be woken, so the driver's staging will do.
-	directUpload = 3 << 20
-)
-
 type stream struct {
 	c      *Context
 	handle C.CUstream
@@ -40,6 +32,9 @@ type stream struct {
 	// every goroutine that uses the stream. For an Enqueuer's methods the caller sees to that.
 	turn   sync.Mutex
 	blocks blockCache
+	// signal is pinned memory, in which the stream counts its uploads. turn guards both.
+	signal  driver.Ptr
+	uploads uint32
 }
 
 // NewStream implements driver.Context.
@@ -123,30 +118,6 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 	return s.c.check("cuMemsetAsync", status)
 }
 
-func (s *stream) Upload(dst driver.Ptr, src []byte) error {
-	if len(src) > directUpload {
-		return s.c.staging.Upload(s, dst, src)
-	}
-	if len(src) > inlineUpload { // the driver would hold the thread until earlier work is done
-		if err := s.Sync(context.Background()); err != nil {
-			return err
-		}
-	}
-	s.turn.Lock()
-	status := s.c.spinning(context.Background(), func(budget C.long) C.CUresult {
-		return C.gc_upload(s.c.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), s.handle, budget)
-	})
-	s.turn.Unlock()
-	if done, err := s.c.ready("cuMemcpyHtoDAsync", status); err != nil || done && s.c.printers.Load() == 0 {
-		return err
-	}
-	return s.Sync(context.Background())
-}
-
-func (s *stream) Download(dst []byte, src driver.Ptr) error {
-	return s.c.staging.Download(s, dst, src)
-}
-
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
 	status := C.gc_launch_kernel(s.c.handle, s.handle, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
@@ -169,6 +140,9 @@ func (s *stream) Destroy() error {
 	}
 	s.c.caches.Delete(s)
 	defer s.home.put(s.priority, s.handle, math.MaxInt)
+	if s.signal != 0 {
+		s.c.idleSignals.put(0, s.signal, math.MaxInt)
+	}
 	return s.flushBlocks()
 }
 

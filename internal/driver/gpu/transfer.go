@@ -1,0 +1,70 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"context"
+	"encoding/binary"
+	"math"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+const (
+	// inlineUpload is the most that the driver copies straight into its command queue. For more, it holds the
+	// thread until the stream's earlier work is done.
+	inlineUpload = 64 << 10
+	// directUpload is the most that one thread copies before others could be woken, so the driver's staging will do.
+	directUpload = 3 << 20
+)
+
+func (s *stream) Download(dst []byte, src driver.Ptr) error { return s.c.staging.Download(s, dst, src) }
+
+func (s *stream) Upload(dst driver.Ptr, src []byte) error {
+	if len(src) > directUpload {
+		return s.c.staging.Upload(s, dst, src)
+	}
+	status := s.upload(dst, src, len(src) > inlineUpload)
+	if status == C.GC_BUSY {
+		if err := s.Sync(context.Background()); err != nil {
+			return err
+		}
+		status = s.upload(dst, src, false)
+	}
+	if done, err := s.c.ready("cuMemcpyHtoDAsync", status); err != nil || done && s.c.printers.Load() == 0 {
+		return err
+	}
+	return s.Sync(context.Background())
+}
+
+func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle bool) C.CUresult {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.signal == 0 && !s.borrowed {
+		s.signal, s.uploads = s.c.takeSignal()
+	}
+	s.uploads++
+	return s.c.spinning(context.Background(), func(budget C.long) C.CUresult {
+		return C.gc_upload(s.c.handle, s.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), flag(onlyIfIdle),
+			C.CUdeviceptr(s.signal), C.uint(s.uploads), budget)
+	})
+}
+
+// takeSignal returns a word of pinned memory and the count in it, or 0 if there is none to be had.
+func (c *Context) takeSignal() (driver.Ptr, uint32) {
+	const page, line = 4096, 64
+	p, ok := c.idleSignals.take(0)
+	if !ok {
+		var err error
+		if p, err = c.allocPinned(page); err != nil {
+			return 0, 0
+		}
+		for offset := line; offset < page; offset += line {
+			c.idleSignals.put(0, p+driver.Ptr(offset), math.MaxInt)
+		}
+	}
+	return p, binary.LittleEndian.Uint32(p.HostBytes(4))
+}
