@@ -63,16 +63,20 @@ def main():
     del cupy_works["var 2^28"], cupy_works["argmax 2^28"]
 
     times = {name: {} for name in torch_works}
-    for _ in range(TURNS):
-        for line in subprocess.check_output(sys.argv[1:], text=True).splitlines():
-            name, figure = line.split("\t")
-            times[name].setdefault("ours", []).append(float(figure))
-        for peer, (calls, wait) in peers.items():
-            for name, work in calls.items():
-                times[name].setdefault(peer, []).append(microseconds(name, work, wait))
+    try:
+        for _ in range(TURNS):
+            for line in subprocess.check_output(sys.argv[1:], text=True).splitlines():
+                name, figure = line.split("\t")
+                times[name].setdefault("ours", []).append(float(figure))
+            for peer, (calls, wait) in peers.items():
+                for name, work in calls.items():
+                    times[name].setdefault(peer, []).append(microseconds(name, work, wait))
+    finally:  # an interrupted run still shows what it has
+        report(times, ["ours", *peers])
 
+
+def report(times, columns):
     print(f"{torch.cuda.get_device_name()}, CuPy {cupy.__version__}, PyTorch {torch.__version__}; microseconds")
-    columns = ["ours", *peers]
     print(f"{'':16}" + "".join(f"{column:>14}" for column in [*columns, "ours/eager"]))
     for name, turns in times.items():
         row = {column: statistics.median(figures) for column, figures in turns.items()}

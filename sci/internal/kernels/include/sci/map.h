@@ -36,20 +36,7 @@ __global__ void elementwise(Out *out, i64 count ARRAYS(POINTER) SCALARS(PARAMETE
 #include <sci/indexing.h>
 
 #define VIEW(T, name) , gocuda::view<const T, RANK> name
-#define LOAD_RUN(T, name) const Pack<T, WIDTH> name##_pack = load_run(&place.of(name), name.strides[last], run);
-
-template <class T> SCI_FN bool is_pack(const T *first, i64 stride, int run) {
-    return run == WIDTH && stride == sizeof(T) && u64(first) % sizeof(Pack<T, WIDTH>) == 0;
-}
-
-// A short run is padded with its first element.
-template <class T> SCI_FN Pack<T, WIDTH> load_run(const T *first, i64 stride, int run) {
-    if (is_pack(first, stride, run)) return *(const Pack<T, WIDTH> *)first;
-    Pack<T, WIDTH> pack;
-#pragma unroll
-    for (int k = 0; k < WIDTH; k++) pack.at[k] = *(const T *)((const char *)first + (k < run ? k * stride : 0));
-    return pack;
-}
+#define LOAD_RUN(T, name) const Pack<T, WIDTH> name##_pack = load_run<WIDTH>(&place.of(name), name.strides[last], run);
 
 // Each thread takes a run of the last axis, so it finds its place once, and arrays that are dense there move in packs.
 __global__ void elementwise(gocuda::view<Out, RANK> out, i64 threads ARRAYS(VIEW) SCALARS(PARAMETER)) {
@@ -64,15 +51,7 @@ __global__ void elementwise(gocuda::view<Out, RANK> out, i64 threads ARRAYS(VIEW
     const int run = sci_min<i64>(WIDTH, length - place.at[last]);
 
     ARRAYS(LOAD_RUN)
-    const Pack<Out, WIDTH> results = evaluate_pack(first ARRAYS(PACK_ARGUMENT) SCALARS(ARGUMENT));
-    Out *target = &place.of(out);
-    if (is_pack(target, out.strides[last], run)) {
-        *(Pack<Out, WIDTH> *)target = results;
-        return;
-    }
-#pragma unroll
-    for (int k = 0; k < WIDTH; k++)
-        if (k < run) *(Out *)((char *)target + k * out.strides[last]) = results.at[k];
+    store_run(&place.of(out), out.strides[last], run, evaluate_pack(first ARRAYS(PACK_ARGUMENT) SCALARS(ARGUMENT)));
 }
 
 #endif

@@ -7,8 +7,8 @@
 #define PARAMETER(T, name) , T name
 #define ARGUMENT(T, name) , name
 
-// A Pack is loaded or stored by one instruction.
-template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };
+// A Pack is loaded or stored by one instruction for each 16 bytes.
+template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack { T at[N]; };
 
 // load gives an element in its working type.
 template <class T> SCI_FN T load(T x) { return x; }
