@@ -276,7 +276,9 @@ func TestGemmInEveryLayout(t *testing.T) {
 	mattest.Sweep(t, 8, func(f *fixture) {
 		for ops := range 9 {
 			o, opA, opB := choose(f), blas.Op(ops/3), blas.Op(ops%3)
-			a, b, c := f.Random(2, 3), f.Random(3, 5), o.result(f, 2, 5)
+			// Our own kernel takes the first two sizes, and cuBLAS the last.
+			size := mattest.Choose(f, [3]int{2, 3, 5}, [3]int{19, 70, 33}, [3]int{2, 131, 5}, [3]int{2, 131, 5})
+			a, b, c := f.Random(size[0], size[1]), f.Random(size[1], size[2]), o.result(f, size[0], size[2])
 			got := f.InOut(c)
 			f.OK(blas.Gemm(f.Stream, opA, opB, o.alpha, f.In(apply(opA, a)), f.In(apply(opB, b)), o.beta, got))
 			f.Near("Gemm", o.scaled(a.Times(b), c), f.Get(got))

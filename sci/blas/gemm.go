@@ -58,6 +58,9 @@ func gemm(c *dense.Call, maxRank int, precision Precision, opA, opB Op, alpha co
 		sameStack(c, "a", left, result)
 		sameStack(c, "b", right, result)
 	}
+	if g.k = k; g.small(c, left, right, result, rows, cols) {
+		return c.End()
+	}
 	if k == 0 { // c must still be scaled.
 		left, right, k, g.useA, g.useB = c.Zeros(g.t, rows, 1), c.Zeros(g.t, 1, cols), 1, use{}, use{}
 	}
@@ -67,8 +70,13 @@ func gemm(c *dense.Call, maxRank int, precision Precision, opA, opB Op, alpha co
 	if g.c.Transposed { // cᵀ is bᵀ aᵀ.
 		g.a, g.useA, g.b, g.useB = g.b, g.useB, g.a, g.useA
 	}
-	run(c, matrices{g.a, g.b}, matrices{g.c}, g.onGPU, g.onHost)
+	g.run(c)
 	return c.End()
+}
+
+// run takes g by value, so that only this path puts it on the heap.
+func (g gemmCall) run(c *dense.Call) {
+	run(c, matrices{g.a, g.b}, matrices{g.c}, g.onGPU, g.onHost)
 }
 
 // sameStack requires that an input is one matrix, or as many as the result.
@@ -107,10 +115,15 @@ func (g *gemmCall) check(c *dense.Call, precision Precision, input, result *cuda
 	}
 }
 
+// plain reports whether the product is computed in its operands' own type.
+func (g *gemmCall) plain() bool {
+	return !dense.IsHalf(g.t) && (g.compute == cublas.Compute32 || g.compute == cublas.Compute64)
+}
+
 func (g *gemmCall) onGPU(h *nvlib.Handle) error {
 	a, b, c := &g.a, &g.b, &g.c
 	alpha, beta := h.Scalar(g.t, g.alpha), h.Scalar(g.t, g.beta)
-	if c.Count == 1 && !dense.IsHalf(g.t) && (g.compute == cublas.Compute32 || g.compute == cublas.Compute64) {
+	if c.Count == 1 && g.plain() {
 		return h.Call(cublas.Gemm.For(g.t), h.Raw, g.useA.code(), g.useB.code(), c.Rows, c.Cols, g.k,
 			alpha, a.Ptr(), a.LD, b.Ptr(), b.LD, beta, c.Ptr(), c.LD)
 	}

@@ -93,8 +93,8 @@ func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
 	plan := cache.find(key)
 	if plan == nil {
 		plan = &nativePlan{key: key, users: 1}
-		// Planning is slow, and may wait for the device, so it holds no lock.
-		if c.Check(nvlib.Native(c.Stream, nil, nil, func(uintptr) error { return cache.add(plan) })); !c.OK() {
+		// Planning is slow, and may wait for the device, so it does not hold the cache's lock.
+		if c.Check(nvlib.Prepare(c.Stream, func() error { return cache.add(plan) })); !c.OK() {
 			return nil, nil
 		}
 	}
@@ -173,7 +173,7 @@ func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) err
 	if err := s.Sync(); err != nil {
 		return err
 	}
-	return nvlib.Native(s, nil, nil, func(uintptr) error {
+	return nvlib.Prepare(s, func() error {
 		pc.mu.Lock()
 		pc.plans = slices.DeleteFunc(pc.plans, func(p *nativePlan) bool { return p == victim })
 		pc.mu.Unlock()

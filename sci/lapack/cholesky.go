@@ -21,6 +21,7 @@ func Potrf(s *cuda.Stream, uplo blas.Uplo, a, info *cuda.Buffer) error {
 	A := p.writes(p.Matrix(a, dense.Update, dense.AnyOrder))
 	upper := upperIn(uplo, A)
 	return p.solve(func() {
+		defer p.checkDiagonal(A.Buffer, true)
 		if !p.batched(n) {
 			p.generic(genericCall{Routine: cusolver.Potrf, args: func(i int) []int {
 				return append([]int{triangleCode(upper), n}, matrixArgs(A, i)...)
@@ -56,6 +57,9 @@ func Potri(s *cuda.Stream, uplo blas.Uplo, factor, info *cuda.Buffer) error {
 	A := p.writes(p.Matrix(factor, dense.Update, dense.AnyOrder))
 	upper := upperIn(uplo, A)
 	return p.solve(func() {
+		p.Clear(p.info.Buffer)
+		p.checkDiagonal(A.Buffer, false)
+		p.info = p.writes(p.Rows(p.Scratch(cuda.Int32, p.count), dense.Write, p.count)) // cuSOLVER's is always 0.
 		p.typed(&cusolver.Potri, func(i int) []int { return []int{triangleCode(upper), n, A.At(i), A.LD} })
 	}, func(m []*hostmath.Matrix) int {
 		for i := range n {

@@ -118,7 +118,7 @@ func Geev(s *cuda.Stream, a, values, vectors, info *cuda.Buffer) error {
 	if !dense.IsComplex(p.t) {
 		if eigen = hostmath.RealEigen; vectors != nil {
 			found = p.ScratchIn(dense.ColumnMajor, p.t, a.Shape())
-			p.Finally(func() { p.launch("unpack_"+p.t.String(), vectors, found, W.Buffer) })
+			p.Finally(func() { p.launch("unpack_vectors", vectors.Len(), vectors, found, W.Buffer) })
 		}
 	}
 	if vectors != nil {

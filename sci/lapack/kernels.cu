@@ -2,36 +2,58 @@
 #include <sci/types.h>
 
 using gocuda::view;
+typedef ELEMENT T;
+typedef REAL R;
 
 SCI_FN i64 position() { return blockIdx.x * (i64)blockDim.x + threadIdx.x; }
 
-// A pivot out of range would send the library outside the matrix, so it becomes no exchange.
-template <class To, class From> SCI_FN void copy_pivots(view<To, 2> to, view<const From, 2> from) {
-    i64 i = position(), n = to.extent(1);
-    if (i >= to.size()) return;
-    i64 pivot = from[i];
-    to[i] = pivot >= 1 && pivot <= n ? pivot : i % n + 1;
+__global__ void widen_pivots(view<i64, 2> to, view<const i32, 2> from) {
+    i64 i = position();
+    if (i < to.size()) to[i] = from[i];
 }
 
-__global__ void pivots_int64_int64(view<i64, 2> to, view<const i64, 2> from) { copy_pivots(to, from); }
-__global__ void pivots_int32_int64(view<i32, 2> to, view<const i64, 2> from) { copy_pivots(to, from); }
-__global__ void pivots_int64_int32(view<i64, 2> to, view<const i32, 2> from) { copy_pivots(to, from); }
+// Each thread follows one row through the exchanges, so that none waits for another. A pivot out of range is no exchange.
+__global__ void follow_pivots(view<i32, 2> places, view<const i64, 2> pivots) {
+    i64 i = position();
+    if (i >= places.size()) return;
+    i32 n = places.extent(1), at = i % n;
+    const char *pivot = (const char *)&pivots(i / n, 0);
+#pragma unroll 16
+    for (i32 step = 0; step < n; step++) {
+        u64 given = *(const u64 *)(pivot + step * pivots.strides[1]) - 1;
+        i32 other = given < n ? given : step;
+        at = at == step ? other : at == other ? step : at;
+    }
+    places[i] = at;
+}
+
+__global__ void move_rows(view<T, 3> to, view<const T, 3> from, view<const i32, 2> places, bool back) {
+    i64 i = position();
+    if (i >= to.size()) return;
+    i64 line = i / to.extent(2), col = i % to.extent(2), matrix = line / to.extent(1), row = line % to.extent(1), place = places(matrix, row);
+    to(matrix, back ? row : place, col) = from(matrix, back ? place : row, col);
+}
+
+// check_diagonal lowers each status to the first element that is zero, or else that is not positive.
+__global__ void check_diagonal(view<i32, 1> info, view<const T, 3> a, bool positive) {
+    i64 i = position(), n = a.extent(1), matrix = i / n;
+    if (matrix >= info.size()) return;
+    T x = a(matrix, i % n, i % n);
+    if (positive ? sci_real(x) > 0 : x != T(0)) return;
+    for (i32 status = i % n + 1, expected = 0;;) {
+        i32 seen = atomicCAS(&info(matrix), expected, status);
+        if (seen == expected || seen <= status) return;
+        expected = seen;
+    }
+}
 
 // The columns of a conjugate pair hold the real and imaginary parts of the first one's eigenvector.
-template <class T> SCI_FN void unpack(view<complex<T>, 3> vectors, view<const T, 3> packed, view<const complex<T>, 2> values) {
+__global__ void unpack_vectors(view<complex<R>, 3> vectors, view<const R, 3> packed, view<const complex<R>, 2> values) {
     i64 i = position(), n = values.extent(1);
     if (i >= vectors.size()) return;
     i64 matrix = i / n / n, row = i / n % n, col = i % n;
-    T part = values(matrix, col).im, own = packed(matrix, row, col);
-    if (part > 0 && col + 1 < n) vectors[i] = complex<T>(own, packed(matrix, row, col + 1));
-    else if (part < 0 && col > 0) vectors[i] = complex<T>(packed(matrix, row, col - 1), -own);
-    else vectors[i] = complex<T>(own);
-}
-
-__global__ void unpack_float32(view<c64, 3> vectors, view<const float, 3> packed, view<const c64, 2> values) {
-    unpack(vectors, packed, values);
-}
-
-__global__ void unpack_float64(view<c128, 3> vectors, view<const double, 3> packed, view<const c128, 2> values) {
-    unpack(vectors, packed, values);
+    R part = values(matrix, col).im, own = packed(matrix, row, col);
+    if (part > 0 && col + 1 < n) vectors[i] = complex<R>(own, packed(matrix, row, col + 1));
+    else if (part < 0 && col > 0) vectors[i] = complex<R>(packed(matrix, row, col - 1), -own);
+    else vectors[i] = complex<R>(own);
 }

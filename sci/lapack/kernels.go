@@ -4,29 +4,25 @@ import (
 	_ "embed" // for the kernels' source
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/sci/internal/kernels"
+	"github.com/gocudacore/cuda/sci/internal/dense"
 )
 
 //go:embed kernels.cu
 var source string
 
-var cache = kernels.Cache[struct{}]{Name: "lapack.cu", Source: func(struct{}) string { return source }}
+var program = dense.NewProgram("lapack.cu", source)
 
-// launch runs a kernel with a thread for each element of its first operand. It gives each operand a leading axis.
-func (p *problem) launch(name string, operands ...*cuda.Buffer) {
-	var args []any
-	for _, b := range operands {
-		if len(p.batch) == 0 {
-			b = p.Get(b.Reshape(append([]int{1}, b.Shape()...)...))
+// launch runs a kernel, which takes each Buffer with a leading axis for the stack.
+func (p *problem) launch(name string, threads int, args ...any) {
+	for i, arg := range args {
+		if b, ok := arg.(*cuda.Buffer); ok && len(p.batch) == 0 {
+			args[i] = p.Get(b.Reshape(append([]int{1}, b.Shape()...)...))
 		}
-		args = append(args, b)
 	}
-	if p.OK() && operands[0].Len() > 0 {
-		p.Check(cache.Launch(p.Stream, struct{}{}, name, cuda.Cover(operands[0].Len()), args...))
-	}
+	p.Launch(program, p.t, name, threads, args...)
 }
 
-func (p *problem) copyPivots(to, from *cuda.Buffer) *cuda.Buffer {
-	p.launch("pivots_"+to.DType().String()+"_"+from.DType().String(), to, from)
-	return to
+// checkDiagonal adds to the status what cuSOLVER overlooks: a zero on a's diagonal, or anything not positive.
+func (p *problem) checkDiagonal(a *cuda.Buffer, positive bool) {
+	p.launch("check_diagonal", p.count*dense.Extent(a, 1), p.info.Buffer, a, positive)
 }

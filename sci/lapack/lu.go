@@ -31,7 +31,7 @@ func Getrf(s *cuda.Stream, a, pivots, info *cuda.Buffer) error {
 		p.Native(cublas.Handles, p.Operands, func(h *nvlib.Handle) error {
 			return h.Call(cublas.GetrfBatched.For(p.t), h.Raw, p.rows, list, A.LD, narrow.Ptr(), p.info.Ptr(), p.count)
 		})
-		p.copyPivots(P.Buffer, narrow.Buffer)
+		p.launch("widen_pivots", pivots.Len(), P.Buffer, narrow.Buffer)
 	}, func(m []*hostmath.Matrix) int { return hostmath.LU(m[0], m[1].Data) })
 }
 
@@ -39,33 +39,42 @@ func Getrf(s *cuda.Stream, a, pivots, info *cuda.Buffer) error {
 // taken as no exchange.
 func Getrs(s *cuda.Stream, op blas.Op, lu, pivots any, b *cuda.Buffer) error {
 	p := begin(s, "lapack.Getrs", "b", b)
-	n, code := p.rows, p.opCode(op)
+	p.opCode(op)
+	n := p.rows
 	factors, exchanges := p.input("lu", p.Input("lu", lu), p.t, n, n), p.input("pivots", p.Input("pivots", pivots), cuda.Int64, n)
-	width := cuda.Int64
-	if p.batched(n) && !p.OnCPU() {
-		width = cuda.Int32
+	// cuSOLVER's own routine makes the exchanges one after another, and trusts the pivots.
+	places := p.Scratch(cuda.Int32, exchanges.Shape()...)
+	p.launch("follow_pivots", places.Len(), places, exchanges)
+	if op == blas.NoTrans {
+		p.launch("move_rows", b.Len(), b, p.Clone(b), places, false)
+		p.triangular(blas.Lower, op, blas.Unit, factors, b)
+		p.triangular(blas.Upper, op, blas.NonUnit, factors, b)
+	} else {
+		p.triangular(blas.Upper, op, blas.NonUnit, factors, b)
+		p.triangular(blas.Lower, op, blas.Unit, factors, b)
+		p.launch("move_rows", b.Len(), b, p.Clone(b), places, true)
 	}
-	A := p.reads(p.Matrix(factors, dense.Read, dense.ColumnMajor))
-	P := p.reads(p.Rows(p.copyPivots(p.Scratch(width, exchanges.Shape()...), exchanges), dense.Read, p.count))
-	B := p.writes(p.Matrix(b, dense.Update, dense.ColumnMajor))
-	return p.solve(func() {
-		if p.batched(n) {
-			listA, listB := p.pointers(A), p.pointers(B)
-			p.Native(cublas.Handles, p.Operands, func(h *nvlib.Handle) error {
-				_, badArgument := h.Result() // The status says so too.
-				return h.Call(cublas.GetrsBatched.For(p.t), h.Raw, code, n, p.cols, listA, A.LD, P.Ptr(), listB, B.LD, badArgument, p.count)
-			})
-			return
-		}
-		p.withOptions(p.Operands, func(h *nvlib.Handle, options int) (err error) {
-			for i := 0; i < p.count && err == nil; i++ {
-				err = h.Call(cusolver.Getrs, slices.Concat([]int{h.Raw, options, code, n, p.cols}, matrixArgs(A, i), []int{P.At(i)},
-					matrixArgs(B, i), []int{p.info.At(i)})...)
-			}
-			return err
-		})
-	}, func(m []*hostmath.Matrix) int {
-		hostmath.SolveLU(m[0], m[1].Data, code != cublas.OpN, code == cublas.OpC, m[2])
-		return 0
-	})
+	return p.End()
+}
+
+// Trtrs overwrites b with the solution of op(a) x = b, reading one triangle of a. It fails with [ErrSingular].
+func Trtrs(s *cuda.Stream, uplo blas.Uplo, op blas.Op, a any, b, info *cuda.Buffer) error {
+	p := begin(s, "lapack.Trtrs", "b", b)
+	p.opCode(op)
+	triangle := p.input("a", p.Input("a", a), p.t, p.rows, p.rows)
+	p.seen = append(p.seen, triangle)
+	p.status(info, ErrSingular)
+	p.Clear(p.info.Buffer)
+	p.checkDiagonal(triangle, false)
+	p.triangular(uplo, op, blas.NonUnit, triangle, b)
+	return p.End()
+}
+
+func (p *problem) triangular(uplo blas.Uplo, op blas.Op, diag blas.Diag, a, b *cuda.Buffer) {
+	if p.count == 1 && p.cols == 1 {
+		a, b = p.Reshape(a, p.rows, p.rows), p.Get(b.Reshape(p.rows))
+		p.Do(func() error { return blas.Trsv(p.Stream, uplo, op, diag, a, b) })
+	} else {
+		p.Do(func() error { return blas.Trsm(p.Stream, blas.Left, uplo, op, diag, 1, a, b) })
+	}
 }

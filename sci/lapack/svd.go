@@ -44,7 +44,8 @@ func Gesvd(s *cuda.Stream, a, sigma, u, vh, info *cuda.Buffer) error {
 // a matrix that is close to singular, and returns by how much: the singular values are only that accurate.
 func Gesvdp(s *cuda.Stream, a, sigma, u, vh, info *cuda.Buffer) (perturbation float64, err error) {
 	d := beginSVD(s, "lapack.Gesvdp", a, sigma, u, vh, info)
-	A, S := d.writes(d.Matrix(d.a, dense.Read, dense.ColumnMajor)), d.writes(d.Rows(sigma, dense.Write, d.count))
+	// The routine writes between the columns of a padded matrix, so it gets none.
+	A, S := d.writes(d.DenseMatrix(d.a, dense.Read)), d.writes(d.Rows(sigma, dense.Write, d.count))
 	left, right, economy := d.u, d.scratch(d.cols, d.cols), 1
 	if d.full {
 		economy = 0
@@ -54,7 +55,7 @@ func Gesvdp(s *cuda.Stream, a, sigma, u, vh, info *cuda.Buffer) (perturbation fl
 	} else {
 		d.Finally(func() { d.Conjugate(d.vh, d.T(right)) })
 	}
-	U, V := d.writes(d.Matrix(left, dense.Write, dense.ColumnMajor)), d.writes(d.Matrix(right, dense.Write, dense.ColumnMajor))
+	U, V := d.writes(d.DenseMatrix(left, dense.Write)), d.writes(d.DenseMatrix(right, dense.Write))
 	err = d.solve(func() {
 		d.generic(genericCall{Routine: cusolver.Gesvdp, perturbation: &perturbation, args: func(i int) []int {
 			return slices.Concat([]int{vectorsCode(d.u != nil), economy, d.rows, d.cols}, matrixArgs(A, i), vectorArgs(S, i),

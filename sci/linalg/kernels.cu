@@ -25,16 +25,6 @@ __global__ void keep_triangle(view<T, 3> a, bool upper, bool unit) {
     if (row == col ? unit : (row > col) == upper) a[i] = T(row == col);
 }
 
-// zero_pivot gives each triangular matrix the status that LAPACK would.
-__global__ void zero_pivot(view<i32, 1> info, view<const T, 3> a) {
-    i64 matrix = position();
-    if (matrix >= info.size()) return;
-    i32 status = 0;
-    for (i64 i = a.extent(1); i > 0; i--)
-        if (a(matrix, i - 1, i - 1) == T(0)) status = i;
-    info(matrix) = status;
-}
-
 // The product is kept as a sign, a fraction and an exponent, so that only a result out of range overflows.
 __global__ void determinant(view<T, 1> value, view<T, 1> sign, view<R, 1> logarithm, view<const T, 3> lu, view<const i64, 2> pivots) {
     i64 matrix = position();
@@ -68,10 +58,9 @@ __global__ void permutation(view<T, 3> p, view<const i64, 2> pivots) {
     if (matrix >= p.extent(0)) return;
     for (i64 step = 0; step < pivots.extent(1); step++) {
         i64 other = pivots(matrix, step) - 1;
-        if (at == step) at = other;
-        else if (at == other) at = step;
+        at = at == step ? other : at == other ? step : at;
     }
-    if (at >= 0 && at < rows) p(matrix, i % rows, at) = T(1);
+    p(matrix, i % rows, at) = T(1);
 }
 
 // divide_rows divides each row by its singular value, or clears it if that is negligible.

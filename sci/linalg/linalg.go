@@ -18,7 +18,6 @@ import (
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/dense"
-	"github.com/gocudacore/cuda/sci/internal/kernels"
 	"github.com/gocudacore/cuda/sci/lapack"
 )
 
@@ -119,14 +118,10 @@ func (c call) withAxis(b *cuda.Buffer, back int) *cuda.Buffer {
 //go:embed kernels.cu
 var source string
 
-var cache = kernels.Cache[cuda.DType]{Name: "linalg.cu", Source: func(t cuda.DType) string {
-	return "#define ELEMENT " + kernels.CType(t) + "\n#define REAL " + kernels.CType(dense.RealOf(t)) + "\n" + source
-}}
+var program = dense.NewProgram("linalg.cu", source)
 
 func (c call) launch(t cuda.DType, name string, threads int, args ...any) {
-	if c.OK() && threads > 0 {
-		c.Check(cache.Launch(c.Stream, t, name, cuda.Cover(threads), args...))
-	}
+	c.Launch(program, t, name, threads, args...)
 }
 
 // return2 and return3 are Return for more results.

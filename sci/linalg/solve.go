@@ -63,10 +63,10 @@ func (c call) invert(dst, info, a *cuda.Buffer) *cuda.Buffer {
 func SolveTriangular(s *cuda.Stream, dst *cuda.Buffer, uplo blas.Uplo, a, b any) (*cuda.Buffer, error) {
 	c := begin(s, "SolveTriangular")
 	m := c.squares("a", a)
-	info, sys := c.checkAtEnd(m, ErrSingular, "use blas.Trsm"), c.system(dst, m, c.Input("b", b))
-	c.launch(m.DType(), "zero_pivot", info.Len(), c.flat(info, 0), c.flat(m, 2))
+	c.NeedHost("use blas.Trsm")
+	sys := c.system(dst, m, c.Input("b", b))
 	stack, x := c.spread(m, 2, sys.batch), c.Copy(sys.x, sys.b)
-	c.Do(func() error { return blas.Trsm(s, blas.Left, uplo, blas.NoTrans, blas.NonUnit, 1, stack, x) })
+	c.Do(func() error { return lapack.Trtrs(s, uplo, blas.NoTrans, stack, x, nil) })
 	return c.Return(sys.dst)
 }
 

@@ -305,3 +305,37 @@ func TestAfterASlowProducer(t *testing.T) {
 		f.Near(name, want, f.Take(call(a)))
 	}
 }
+
+// Planning, making handles and iterating all wait for the device, and must not break another goroutine's recording.
+func TestCaptureBesideOtherWork(t *testing.T) {
+	f := mattest.New(t, cuda.Float32)
+	dev := f.Stream.Device()
+	cudatest.RequireGPU(t, dev)
+	a, c := f.Dense(f.Definite(140)), f.Out(140, 140)
+	for name, work := range map[string]func(s *cuda.Stream, round int) (*cuda.Buffer, error){
+		"plans": func(s *cuda.Stream, round int) (*cuda.Buffer, error) {
+			return fft.RFFT(s, nil, a, &fft.Options{Sizes: []int{131 * (1 + round)}})
+		},
+		"SVD":  func(s *cuda.Stream, _ int) (*cuda.Buffer, error) { return linalg.PInv(s, nil, a, nil) },
+		"Eigh": func(s *cuda.Stream, _ int) (*cuda.Buffer, error) { return linalg.EighValues(s, nil, a) },
+		"Eig":  func(s *cuda.Stream, _ int) (*cuda.Buffer, error) { return linalg.EigValues(s, nil, a) },
+	} {
+		done := make(chan error, 1)
+		go func() {
+			s, err := dev.NewStream(nil)
+			for round := 0; round < 3 && err == nil; round++ {
+				var b *cuda.Buffer
+				b, err = work(s, round)
+				err = multierr.Append(err, cuda.Close(b))
+			}
+			done <- multierr.Append(err, cuda.Close(s))
+		}()
+		g, err := dev.Capture(func(s *cuda.Stream) (err error) {
+			for len(done) == 0 && err == nil {
+				_, err = linalg.MatMul(s, c, a, a)
+			}
+			return err
+		})
+		assert.NoError(t, multierr.Combine(err, <-done, cuda.Close(g)), name)
+	}
+}

@@ -3,6 +3,7 @@ package linalg
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/blas"
@@ -76,12 +77,20 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 		done = c.converged(lapack.Gesvdj(c.Stream, c.working(work, order), sigma, u, vh, nil))
 	case min(rows, cols) >= minPolar:
 		perturbation, err := lapack.Gesvdp(c.Stream, c.working(work, order), sigma, u, vh, nil)
-		done = c.converged(err) && perturbation == 0
+		done = c.converged(err) && c.negligible(perturbation, sigma)
 	}
 	if !done {
 		c.Do(func() error { return lapack.Gesvd(c.Stream, work, sigma, u, vh, nil) })
 	}
 	c.rescale(sigma, scale)
+}
+
+// negligible reports whether a perturbation is within the rounding error that any method makes, in every matrix.
+func (c call) negligible(perturbation float64, sigma *cuda.Buffer) bool {
+	limit := 4 * math.Sqrt(float64(dense.Extent(sigma, 1))) * dense.Epsilon(sigma.DType())
+	return perturbation == 0 || !slices.ContainsFunc(c.Download(c.Range(sigma, 1, 0, 1)), func(largest complex128) bool {
+		return !(perturbation <= limit*real(largest))
+	})
 }
 
 // converged keeps any other error.

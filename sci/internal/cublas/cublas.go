@@ -137,7 +137,6 @@ var (
 	Dgmm         = extension("dgmm_64", "side, i64, i64"+in+in+out)
 	TrsmBatched  = extension("trsmBatched_64", "side, "+triangle+", i64"+scalar+", const T* const*, i64, T* const*, i64, i64")
 	GetrfBatched = extension("getrfBatched", "int, T* const*, int, int*, int*, int")
-	GetrsBatched = extension("getrsBatched", "op, int, int, const T* const*, int, const int*, T* const*, int, int*, int")
 	GeqrfBatched = extension("geqrfBatched", "int, int, T* const*, int, T* const*, int*, int")
 )
 

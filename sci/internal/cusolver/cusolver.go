@@ -67,8 +67,6 @@ var (
 		"job, job, i64"+matrix+vector+matrix+matrix, "", "")
 	SyevBatched = generic("syevBatched", "job, uplo, i64"+constMatrix+constVector, "job, uplo, i64"+matrix+vector, ", i64", ", i64")
 
-	Getrs = library.Declare("cusolverDnXgetrs", "handle, options*, op, i64, i64"+constMatrix+", const i64*"+matrix+", int*")
-
 	CreateOptions  = library.Declare("cusolverDnCreateParams", "options**")
 	DestroyOptions = library.Declare("cusolverDnDestroyParams", "options*")
 )

@@ -35,21 +35,6 @@ func LU(a *Matrix, pivots []complex128) (info int) {
 	return info
 }
 
-// SolveLU overwrites b with the solution for the matrix that LU factored, transposed and conjugated if asked.
-func SolveLU(lu *Matrix, pivots []complex128, transpose, conjugate bool, b *Matrix) {
-	if !transpose {
-		for k, p := range pivots {
-			b.swapRows(k, int(real(p))-1)
-		}
-	}
-	factors := lu.Apply(transpose, conjugate)
-	SolveTriangular(factors, false, !transpose, b)
-	SolveTriangular(factors, true, transpose, b)
-	for k := len(pivots) - 1; transpose && k >= 0; k-- {
-		b.swapRows(k, int(real(pivots[k]))-1)
-	}
-}
-
 func (m *Matrix) swapRows(i, j int) {
 	a, b := m.Row(i), m.Row(j)
 	for k := range a {

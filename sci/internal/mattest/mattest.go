@@ -31,20 +31,27 @@ type Fixture struct {
 // New opens the default device.
 func New(t testing.TB, elements cuda.DType) *Fixture { return &Fixture{scitest.New(t), elements} }
 
-// Sweep runs test for each type, this many times with other random numbers, and three times as often on a GPU.
+// Sweep runs test for each type, on a stream of its own, this many times with other random numbers: three times
+// as often on a GPU, without -short.
 func Sweep(t *testing.T, rounds int, test func(f *Fixture)) { SweepTypes(t, Types, rounds, test) }
 
 // SweepTypes is Sweep with fewer types on the CPU device, where each costs compiles.
 func SweepTypes(t *testing.T, types []cuda.DType, rounds int, test func(f *Fixture)) {
 	dev := cudatest.Device(t)
 	if !dev.IsCPU() {
-		types, rounds = Types, 3*rounds
+		if types = Types; !testing.Short() {
+			rounds *= 3
+		}
 	}
 	for _, elements := range types {
 		t.Run(elements.String(), func(t *testing.T) {
+			t.Parallel()
+			s, err := dev.NewStream(nil)
+			require.NoError(t, err)
+			defer s.Close()
 			for round := 0; round < rounds && !t.Failed(); round++ {
 				t.Run(fmt.Sprint(round), func(t *testing.T) {
-					f := &Fixture{scitest.On(t, dev.Stream()), elements}
+					f := &Fixture{scitest.On(t, s), elements}
 					f.Rand = rand.New(rand.NewPCG(uint64(round), uint64(slices.Index(Types, elements))))
 					test(f)
 				})

@@ -48,19 +48,21 @@ func (k *Handles) Run(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(*Hand
 	})
 }
 
-func (k *Handles) create(s *cuda.Stream) (_ io.Closer, err error) {
+func (k *Handles) create(s *cuda.Stream) (io.Closer, error) {
 	h := &Handle{Frame: new(Frame), kind: k}
-	var held []*cuda.Buffer
 	if k.SetWorkspace != nil && s.Capturing() {
-		var workspace *cuda.Buffer
-		if workspace, err = s.Alloc(cuda.Uint8, k.CaptureBytes); err != nil {
+		workspace, err := s.Alloc(cuda.Uint8, k.CaptureBytes)
+		if err != nil {
 			return nil, err
 		}
-		// Once it is used below, the graph keeps the memory for as long as it keeps the handle.
-		defer multierr.AppendInvoke(&err, multierr.Close(workspace))
-		h.workspace, held = int(workspace.Ptr()), []*cuda.Buffer{workspace}
+		// Once used, the memory is kept by the graph, for as long as that keeps the handle.
+		h.workspace = int(workspace.Ptr())
+		use := s.Native(nil, []*cuda.Buffer{workspace}, func(uintptr) error { return nil })
+		if err := multierr.Append(use, workspace.Close()); err != nil {
+			return nil, err
+		}
 	}
-	return h, Native(s, nil, held, func(uintptr) error {
+	return h, Prepare(s, func() error {
 		raw, address := h.Result()
 		err := h.Call(k.Create, address)
 		h.Raw = int(*raw)
@@ -85,9 +87,31 @@ func (h *Handle) follow(stream uintptr) error {
 // Close is called by the stream, after its last work.
 func (h *Handle) Close() error { return h.Call(h.kind.Destroy, h.Raw) }
 
-// Native is Stream.Native, but blames a lost device where the library only says that something failed.
+// recording keeps Prepare and the recording of library calls apart. Planning an FFT may wait for the whole context,
+// which ends any recording with an error.
+var recording sync.RWMutex
+
+// Native is Stream.Native for our libraries' calls.
 func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
-	err := s.Native(reads, writes, f)
+	if s.Capturing() {
+		recording.Lock()
+		defer recording.Unlock()
+	}
+	return blameDevice(s, s.Native(reads, writes, f))
+}
+
+// Prepare runs f, which makes or destroys a library's state for s, with the context current and nothing recording.
+func Prepare(s *cuda.Stream, f func() error) error {
+	recording.RLock()
+	defer recording.RUnlock()
+	if s.Capturing() {
+		s = s.Device().Stream()
+	}
+	return blameDevice(s, s.Native(nil, nil, func(uintptr) error { return f() }))
+}
+
+// blameDevice adds the loss of the device, where the library only says that something failed.
+func blameDevice(s *cuda.Stream, err error) error {
 	if err != nil && s.Device() != nil {
 		return multierr.Append(err, s.Device().Err())
 	}
