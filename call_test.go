@@ -1,10 +1,12 @@
 package cuda_test
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -92,4 +94,24 @@ func TestHostFunctionsMayTakeALockThatLaunchersHold(t *testing.T) {
 	}
 	wg.Wait()
 	assert.Equal(t, 2000, calls)
+}
+
+func TestEveryWaitThatHandsOutDataReportsAFailure(t *testing.T) {
+	f := setUp(t)
+	b, failure := must(f.s.AllocPinned(cuda.Int32, 1)), errors.New("no data")
+	fail := func(s *cuda.Stream) error { return s.Call(nil, []*cuda.Buffer{b}, func() error { return failure }) }
+	f.ok(fail(f.s))
+	require.ErrorIs(t, b.WithHost(t.Context(), func(any) error { return nil }), failure)
+	_, err := f.s.Time(func() error { return fail(f.s) })
+	require.ErrorIs(t, err, failure)
+	require.ErrorIs(t, f.s.Parallel(func(s *cuda.Stream) error { return errors.Join(fail(s), s.Copy([]int32{0}, b)) }), failure)
+
+	// A cancelled wait returns the failure or leaves it, whichever stream it came to first.
+	f.ok(fail(f.s), must(f.s.Record(nil)).Sync())
+	release := f.hold(f.stream())
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+	defer cancel()
+	cancelled := f.dev.SyncContext(ctx)
+	release()
+	require.ErrorIs(t, errors.Join(cancelled, f.dev.Sync()), failure)
 }

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/race"
 	"github.com/gocudacore/cuda/internal/thread"
 )
@@ -180,21 +179,30 @@ func (b *branch) point() *capturePoint {
 
 func (b *branch) waitFor(other *branch) error { return b.waitAt(other.point()) }
 
-func (b *branch) waitAt(p *capturePoint) error {
-	if b == nil || p == nil || p.recording != b.recording {
+func (b *branch) waitAt(points ...*capturePoint) error {
+	if b == nil || slices.ContainsFunc(points, func(p *capturePoint) bool { return p == nil || p.recording != b.recording }) {
 		return invalid("a capture's streams can be ordered only with each other; order the stream that launches the graph instead")
+	}
+	if b.inNative() {
+		return unsupported("a wait cannot be recorded inside a Native call")
 	}
 	if err := b.lock(); err != nil {
 		return err
 	}
 	defer b.recording.mu.Unlock()
-	tail := slices.DeleteFunc(slices.Clone(b.tail), func(e *entry) bool { return slices.Contains(p.covered, e) })
-	for _, e := range p.tail {
-		if !slices.Contains(tail, e) {
-			tail = append(tail, e)
+	tail, skip := slices.Clone(b.tail), map[*entry]bool{}
+	for _, p := range points {
+		tail = append(tail, p.tail...)
+		for _, e := range p.covered {
+			skip[e] = true
 		}
 	}
-	b.tail, b.waited = tail, true
+	b.waited = true
+	b.tail = slices.DeleteFunc(tail, func(e *entry) bool {
+		known := skip[e]
+		skip[e] = true
+		return known
+	})
 	return nil
 }
 
@@ -233,72 +241,11 @@ func (b *branch) realStream() (*queue, error) {
 	return q, multierr.Combine(err, s.Close(), keeper.close())
 }
 
-// natives marks the goroutines inside a Native call of a capture.
-var natives thread.Scope[*work]
-
-// recordNative has the driver capture what call enqueues on the companion stream.
-func (w *work) recordNative(call func(stream uintptr) error) (err error) {
-	b := w.q.capture
-	q, err := b.realStream()
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(w.holds, func(h hold) bool { return h.buffer.memory.placeholder != nil }) {
-		return unsupported("an allocation node has no address until its graph is instantiated; use Stream.Alloc")
-	}
-	if outer, inside := natives.Current(); inside && outer.q == w.q {
-		return call(q.handle)
-	}
-	b.native.Lock()
-	defer b.native.Unlock()
-	if err := q.stream.BeginFragment(); err != nil {
-		return err
-	}
-	w.inFragment = true
-	defer func() {
-		err = multierr.Append(err, w.endFragment())
-		w.recorder.kind = NativeNode
-	}()
-	natives.Run(w, func() { err = call(q.handle) })
-	return err
-}
-
-func (w *work) endFragment() error {
-	if !w.inFragment {
-		return invalid("the recording of this Native call broke off earlier")
-	}
-	w.inFragment = false
-	fragment, err := w.q.capture.companion.stream.EndFragment()
-	if err != nil {
-		return fmt.Errorf("the library did something that a graph cannot record: %w", err)
-	}
-	if fragment != nil {
-		return w.recorder.record(NativeNode, &driver.Recorded{Fragment: fragment})
-	}
-	return nil
-}
-
-// interrupt puts a call that was made inside w's Native function between what the library enqueued before and after.
-func (w *work) interrupt(inner *work) error {
-	if inner.recorder.function != nil || inner.recorder.nested != nil {
-		return unsupported("%s cannot be recorded inside a Native call", inner.name)
-	}
-	if err := w.endFragment(); err != nil {
-		return err
-	}
-	w.recorder.ops, inner.recorder.ops = append(w.recorder.ops, inner.recorder.ops...), nil
-	for _, h := range inner.holds {
-		w.share(h)
-	}
-	err := w.q.capture.companion.stream.BeginFragment()
-	w.inFragment = err == nil
-	return err
-}
-
 // checkOuterStream catches work meant for a capture that went to a stream outside it, and so would run just once, now.
 func (w *work) checkOuterStream() error {
 	r, inside := recordings.Current()
-	if !inside || r.dev.space != w.q.dev.space || len(w.holds) == 0 {
+	// Waits, and a library's setting up with no buffers, are what an outer stream is there for.
+	if !inside || r.dev.space != w.q.dev.space || len(w.holds) == 0 && w.name != "Call" || w.q.capture != nil && w.q.capture.recording == r {
 		return nil
 	}
 	later := RaceAccess{Operation: w.title(), Site: race.CallSite(), Stream: "a stream outside the capture"}

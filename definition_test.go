@@ -179,3 +179,36 @@ func TestAllocationNodes(t *testing.T) {
 	_, err = def.Instantiate()
 	require.ErrorContains(t, err, "removed")
 }
+
+func TestAChildOfTheSameDefinitionHasItsOwnMemory(t *testing.T) {
+	f := setUp(t)
+	def := must(f.dev.NewGraphDefinition())
+	memory, allocated, err := def.Alloc(nil, cuda.Int32)
+	f.ok(err)
+	filled := must(def.Fill(after(allocated), memory, 1))
+	child := must(def.Instantiate())
+	must(def.Fill(after(must(def.Child(after(filled), child))), memory, 2))
+	parent := must(def.Instantiate())
+	f.ok(f.s.LaunchGraph(parent))
+	assert.Equal(t, []int32{1, 2}, []int32{f.int32(must(child.Output(memory))), f.int32(must(parent.Output(memory)))})
+}
+
+func TestInstantiatingRacesWithClosingTheDevice(t *testing.T) {
+	for range 20 {
+		dev, started, stopped := testDevice(t), make(chan bool), make(chan error)
+		def := must(dev.NewGraphDefinition())
+		_, _, err := def.Alloc(nil, cuda.Int32)
+		require.NoError(t, err)
+		go func() {
+			_, err := def.Instantiate()
+			for close(started); err == nil; {
+				_, err = def.Instantiate()
+			}
+			stopped <- err
+		}()
+		<-started
+		require.NoError(t, dev.Close())
+		require.ErrorIs(t, <-stopped, cuda.ErrClosed)
+		assert.Zero(t, dev.Stats())
+	}
+}

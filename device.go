@@ -100,7 +100,7 @@ func (d *Device) LiveBuffers() []string {
 	}
 	var live []string
 	for _, r := range d.registry.snapshot() {
-		if a, ok := r.owner.(*allocation); ok && a.counted && !a.graphOwned && !r.uses.Closed() {
+		if a, ok := r.owner.(*allocation); ok && a.counted && a.source != (outputMemory{}) && !r.uses.Closed() {
 			live = append(live, a.String())
 		}
 	}
@@ -122,7 +122,7 @@ func (d *Device) SyncContext(ctx context.Context) error {
 func (d *Device) sync(ctx context.Context, collect bool) (failures error) {
 	for _, q := range d.registry.liveQueues() {
 		if err := q.wait(ctx); err != nil {
-			return err
+			return multierr.Append(err, failures)
 		}
 		if collect {
 			failures = multierr.Append(failures, q.takeFailure())

@@ -47,7 +47,7 @@ func (g *Graph) SetEnabled(node *Node, enabled bool) error {
 		if kind := node.kind; kind != KernelNode && kind != CopyNode && kind != FillNode {
 			return invalid("only kernel, copy and fill nodes can be disabled, and this is a %v node", kind)
 		}
-		e.disabled = !enabled
+		e.disabled, g.state.usage = !enabled, nil
 		if g.state.executable.SetEnabled(e.id, enabled) != nil {
 			if err = g.state.load(n.plan); err != nil {
 				e.disabled = enabled

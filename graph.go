@@ -139,9 +139,9 @@ func (g *graphState) currentUsage() *usage {
 		return g.usage
 	}
 	u, seen := new(usage), map[hold]bool{}
-	add := func(s *step) {
+	add := func(s *step, disabled bool) {
 		for _, h := range s.holds {
-			h.argument = 0
+			h.argument, h.unused = 0, disabled
 			if !seen[h] && (h.buffer == nil || h.buffer.memory.placeholder == nil) {
 				seen[h], u.holds = true, append(u.holds, h)
 			}
@@ -155,12 +155,12 @@ func (g *graphState) currentUsage() *usage {
 	}
 	plans := []*plan{g.plan}
 	for e := range g.plan.all(true) {
-		add(e.step)
+		add(e.step, e.disabled)
 		plans = append(plans, e.bodies...)
 	}
 	for _, p := range plans {
 		for _, s := range p.extras {
-			add(s)
+			add(s, false)
 		}
 	}
 	g.usage = u

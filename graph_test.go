@@ -297,3 +297,12 @@ func TestDOT(t *testing.T) {
 }
 `, must(g.DOT()))
 }
+
+func TestCallsInsideNativeKeepTheirOrder(t *testing.T) {
+	f := setUp(t)
+	x := f.upload([]int32{0})
+	g := must(f.dev.Capture(func(s *cuda.Stream) error {
+		return s.Native(nil, nil, func(uintptr) error { return errors.Join(f.digits(x, 1)(s), s.Parallel(f.digits(x, 2))) })
+	}))
+	assert.Equal(t, int32(12), f.replay(g, x))
+}

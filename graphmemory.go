@@ -2,9 +2,8 @@ package cuda
 
 import (
 	"runtime"
+	"slices"
 	"sync/atomic"
-
-	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/strides"
@@ -101,6 +100,9 @@ func (g *Graph) Output(b *Buffer) (output *Buffer, err error) {
 	return output, err
 }
 
+// outputMemory is closed by a graph, so it is no leak of the user's.
+type outputMemory struct{ deviceMemory }
+
 // placeOutputs allocates the memory that p never frees, and makes p own it.
 func (d *Device) placeOutputs(p *plan) (map[*placeholder]*Buffer, error) {
 	unfreed, err := p.checkAllocations()
@@ -118,17 +120,17 @@ func (d *Device) placeOutputs(p *plan) (map[*placeholder]*Buffer, error) {
 		if err != nil {
 			return nil, err
 		}
-		b, err := w.allocate(deviceMemory{}, Uint8, []int{each.bytes})
-		if err = w.finish(err); err != nil {
-			return nil, err
+		b, err := w.allocate(outputMemory{}, Uint8, []int{each.bytes})
+		if err == nil {
+			err = w.use(b, true)
 		}
-		// The buffer must stay open for Output, so the plan holds something that closes it.
-		closer := new(resource)
-		closer.dev, closer.kind = d, "graph's output"
-		closer.owner = releaseFunc(b.life.close)
-		p.extras = append(p.extras, (&step{dev: d, holds: []hold{{resource: b.life, buffer: b, writes: true}, {resource: closer}}}).start())
-		b.memory.graphOwned = true
-		if err := multierr.Append(closer.close(), b.check()); err != nil {
+		if err == nil {
+			// The buffer must stay open for Output, so the plan holds something that closes it.
+			closer := &resource{dev: d, kind: "graph's output", owner: releaseFunc(b.life.close)}
+			p.extras = append(p.extras, (&step{dev: d, holds: []hold{w.holds[0], {resource: closer}}}).start())
+			err = closer.close()
+		}
+		if err = w.finish(err); err != nil {
 			return nil, err
 		}
 		outputs[each], p.placed[each.address] = b, b.ptr
@@ -167,16 +169,11 @@ func (p *plan) checkAllocations() (unfreed []*placeholder, err error) {
 		if l.alloc == nil {
 			return nil, invalid("a node uses the memory of an allocation node that was removed")
 		}
-		allocated, live := p.descendants(l.alloc), p.ancestors(l.free)
 		if l.free == nil {
 			unfreed = append(unfreed, each)
-		} else if !allocated[l.free.index] {
-			return nil, invalid("a free node does not come after its allocation node")
 		}
-		for _, use := range l.uses {
-			if !allocated[use.index] || l.free != nil && !live[use.index] {
-				return nil, invalid("a %v node uses an allocation node's memory, and no edges put it after that node and before its free node", use.step.kind)
-			}
+		if err := p.checkLifetime(l.alloc, l.free, l.uses); err != nil {
+			return nil, err
 		}
 	}
 	return unfreed, nil
@@ -198,27 +195,35 @@ func (e *entry) eachPlaceholder(f func(*placeholder)) {
 	}
 }
 
-func (p *plan) descendants(of *entry) []bool {
-	reached := make([]bool, len(p.entries))
-	reached[of.index] = true
-	for _, e := range p.entries[of.index:] {
+// checkLifetime looks only at the entries from alloc to the last of free and uses, which are in the plan's order.
+func (p *plan) checkLifetime(alloc, free *entry, uses []*entry) error {
+	first, last := alloc.index, alloc.index
+	if free != nil {
+		last = max(last, free.index)
+	} else if len(uses) > 0 {
+		last = max(last, uses[len(uses)-1].index)
+	}
+	span := p.entries[first : last+1]
+	allocated, live := make([]bool, len(span)), make([]bool, len(span))
+	in := func(set []bool, e *entry) bool { return e.index >= first && e.index <= last && set[e.index-first] }
+	allocated[0], live[len(span)-1] = true, true
+	for i, e := range span {
+		allocated[i] = allocated[i] || slices.ContainsFunc(e.after, func(earlier *entry) bool { return in(allocated, earlier) })
+	}
+	for i, e := range slices.Backward(span) {
 		for _, earlier := range e.after {
-			reached[e.index] = reached[e.index] || reached[earlier.index]
+			if live[i] && earlier.index >= first {
+				live[earlier.index-first] = true
+			}
 		}
 	}
-	return reached
-}
-
-func (p *plan) ancestors(of *entry) []bool {
-	if of == nil {
-		return nil
+	if free != nil && !in(allocated, free) {
+		return invalid("a free node does not come after its allocation node")
 	}
-	reached := make([]bool, len(p.entries))
-	reached[of.index] = true
-	for i := of.index; i >= 0; i-- {
-		for _, earlier := range p.entries[i].after {
-			reached[earlier.index] = reached[earlier.index] || reached[i]
+	for _, use := range uses {
+		if !in(allocated, use) || free != nil && !in(live, use) {
+			return invalid("a %v node uses an allocation node's memory, and no edges put it after that node and before its free node", use.step.kind)
 		}
 	}
-	return reached
+	return nil
 }

@@ -49,6 +49,9 @@ func (b *Buffer) withHost(ctx context.Context, f func(slice any) error) error {
 		if err := q.wait(ctx); err != nil {
 			return err
 		}
+		if err := q.takeFailure(); err != nil {
+			return err
+		}
 	}
 	d := b.life.dev
 	if err := d.waitForProducer(ctx, b.memory.producer); err != nil {

@@ -60,11 +60,9 @@ type allocation struct {
 
 	// counted memory shows in Stats and LiveBuffers, under this description.
 	counted bool
-	// graphOwned memory is closed by a graph, so it is no leak of the user's.
-	graphOwned bool
-	dtype      DType
-	shape      []int
-	dims       [4]int // spares small ranks an allocation for their shape and strides
+	dtype   DType
+	shape   []int
+	dims    [4]int // spares small ranks an allocation for their shape and strides
 	// exposed memory was handed out as a Go slice, which does not keep the Buffer reachable.
 	exposed atomic.Bool
 

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"fmt"
+	"slices"
 
 	"go.uber.org/multierr"
 )
@@ -20,13 +21,12 @@ func (s *Stream) Parallel(branches ...func(*Stream) error) (err error) {
 			return errZero(fmt.Sprint("function of branch ", i))
 		}
 	}
+	if w.q.capture.inNative() {
+		// What a Native call records is one sequence.
+		return runBranches(branches, slices.Repeat([]*Stream{s}, len(branches)))
+	}
 	var forks []*Stream
-	defer func() {
-		for _, fork := range forks {
-			err = multierr.Append(err, s.WaitStream(fork))
-			w.q.returnFork(fork)
-		}
-	}()
+	defer func() { err = multierr.Append(err, s.join(forks)) }()
 	// All fork first, so that what one branch enqueues on s does not hold up the next.
 	for range branches {
 		fork, err := w.q.takeFork()
@@ -38,12 +38,34 @@ func (s *Stream) Parallel(branches ...func(*Stream) error) (err error) {
 			return err
 		}
 	}
+	return runBranches(branches, forks)
+}
+
+func runBranches(branches []func(*Stream) error, streams []*Stream) error {
 	for i, f := range branches {
-		if err := f(forks[i]); err != nil {
+		if err := f(streams[i]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Stream) join(forks []*Stream) (err error) {
+	q := s.q
+	if q.capture != nil {
+		points := make([]*capturePoint, len(forks))
+		for i, fork := range forks {
+			points[i] = fork.q.capture.point()
+		}
+		return q.capture.waitAt(points...)
+	}
+	for _, fork := range forks {
+		err = multierr.Append(err, s.WaitStream(fork))
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.branches = append(q.branches, forks...)
+	return err
 }
 
 // takeFork reuses streams, because their Local state is costly to make.
@@ -65,13 +87,4 @@ func (q *queue) takeFork() (*Stream, error) {
 	}
 	fork.kept, fork.q.parent = true, q
 	return fork, nil
-}
-
-func (q *queue) returnFork(fork *Stream) {
-	if q.capture != nil {
-		return
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.branches = append(q.branches, fork)
 }

@@ -276,10 +276,16 @@ func (p *plan) checkRaces() error {
 		for _, earlier := range e.after {
 			timelines[i].Wait(marks[earlier.index])
 		}
+		for _, body := range e.bodies {
+			if err := body.checkRaces(); err != nil {
+				return err
+			}
+		}
 		for inner := range (&plan{entries: []*entry{e}}).all(true) {
 			var accesses []race.Access
 			for _, h := range inner.step.holds {
-				if b := h.buffer; b != nil {
+				// A child graph's allocation nodes are memory of its own.
+				if b := h.buffer; b != nil && !inner.disabled && (b.memory.placeholder == nil || e.step.kind != ChildNode) {
 					if histories[b.memory] == nil {
 						histories[b.memory] = new(race.History)
 					}

@@ -157,8 +157,8 @@ func (q *queue) releaseResource() (err error) {
 func (q *queue) destroy() {
 	defer close(q.idle)
 	d := q.dev
-	if failure := q.takeFailure(); failure != nil {
-		d.report("a host function on a closed stream", failure)
+	if q.parent == nil {
+		d.report("a host function on a closed stream", q.takeFailure())
 	}
 	q.locals.close(q, func() {
 		if q.timeline != nil {
@@ -193,9 +193,7 @@ func (q *queue) watchKept() {
 
 // fail leaves err for the next wait on the stream.
 func (q *queue) fail(err error) {
-	for q.parent != nil {
-		q = q.parent
-	}
+	q = q.trunk()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.failure == nil {
@@ -205,7 +203,16 @@ func (q *queue) fail(err error) {
 	}
 }
 
+// trunk is the stream that q is a branch of, which has the failures of both.
+func (q *queue) trunk() *queue {
+	for q.parent != nil {
+		q = q.parent
+	}
+	return q
+}
+
 func (q *queue) takeFailure() error {
+	q = q.trunk()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	err := q.failure

@@ -59,9 +59,19 @@ type timelines struct {
 type sharedTimeline struct {
 	*race.Timeline
 	streams int
+	// producer keeps the timeline for good, as an array can name the stream at any time.
+	producer bool
 }
 
 func (s *space) openTimeline(handle uintptr, name string) *race.Timeline {
+	return s.timeline(handle, name, func(t *sharedTimeline) { t.streams++ })
+}
+
+func (s *space) producerTimeline(handle uintptr) *race.Timeline {
+	return s.timeline(handle, "an array's stream", func(t *sharedTimeline) { t.producer = true })
+}
+
+func (s *space) timeline(handle uintptr, name string, keep func(*sharedTimeline)) *race.Timeline {
 	t := &s.timelines
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -71,7 +81,7 @@ func (s *space) openTimeline(handle uintptr, name string) *race.Timeline {
 	if t.byHandle[handle] == nil {
 		t.byHandle[handle] = &sharedTimeline{Timeline: s.races.NewTimeline(name)}
 	}
-	t.byHandle[handle].streams++
+	keep(t.byHandle[handle])
 	return t.byHandle[handle].Timeline
 }
 
@@ -80,7 +90,7 @@ func (s *space) closeTimeline(handle uintptr) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	shared := t.byHandle[handle]
-	if shared.streams--; shared.streams == 0 {
+	if shared.streams--; shared.streams == 0 && !shared.producer {
 		shared.Close()
 		delete(t.byHandle, handle)
 	}
@@ -110,9 +120,16 @@ func (d *Device) hostSaw(m race.Mark) {
 
 // checkRaces records the work's use of its buffers, unless that is a race.
 func (w *work) checkRaces() error {
+	q := w.q
+	if err := w.checkOuterStream(); err != nil || q.timeline == nil {
+		return err
+	}
+	for _, handle := range w.producers {
+		q.timeline.Wait(q.dev.space.producerTimeline(handle).Mark())
+	}
 	var accesses []race.Access
 	for _, h := range w.holds {
-		if b := h.buffer; b != nil && b.life.dev.space == w.q.dev.space {
+		if b := h.buffer; b != nil && !h.unused && b.life.dev.space == w.q.dev.space {
 			accesses = append(accesses, b.access(h.writes))
 		}
 	}

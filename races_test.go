@@ -128,3 +128,39 @@ func TestGraphsAreCheckedLikeStreams(t *testing.T) {
 	f.ok(f.dev.Sync(), fill(f.s))
 	requireRace(t, other.LaunchGraph(g))
 }
+
+func TestAnArraysStreamOrdersItsUsers(t *testing.T) {
+	f := setUpRaces(t)
+	producer, other, x, y := f.stream(), f.stream(), f.upload([]int32{0}), f.upload([]int32{0})
+	array := foreign(x)
+	array.Stream = producer.Handle()
+	wrapped := must(f.s.Wrap(array))
+	f.ok(producer.Fill(y, 1), f.s.Fill(wrapped, 2), f.s.Fill(y, 3), other.Fill(wrapped, 4))
+}
+
+func TestOnlyWhatAGraphReallyDoesCanRace(t *testing.T) {
+	f := setUpRaces(t)
+	x, y, def := f.upload([]int32{1}), f.upload([]int32{0}), must(f.dev.NewGraphDefinition())
+	scratch, allocated, err := def.Alloc(nil, cuda.Int32)
+	f.ok(err)
+	must(def.Fill(after(allocated), scratch, 1))
+	launch := func(g *cuda.Graph) func(*cuda.Stream) error {
+		return func(s *cuda.Stream) error { return s.LaunchGraph(g) }
+	}
+	must(f.dev.Capture(func(s *cuda.Stream) error {
+		return s.Parallel(launch(must(def.Instantiate())), launch(must(def.Instantiate())))
+	}))
+
+	bump := func(b *cuda.Buffer) func(*cuda.Stream) error {
+		return func(s *cuda.Stream) error { return f.run(s, "bump", b, 1) }
+	}
+	g := must(f.dev.Capture(func(s *cuda.Stream) error {
+		return s.If(x, func(s *cuda.Stream) error { return s.Parallel(bump(x), bump(y)) }, nil)
+	}))
+	second := g.Launches(f.kernel("bump"))[1]
+	requireRace(t, g.SetArg(second, 0, x))
+	f.ok(g.SetEnabled(second, false), f.s.LaunchGraph(g), f.stream().Fill(y, 0))
+
+	_, err = f.dev.Capture(func(*cuda.Stream) error { return f.s.Call(nil, nil, func() error { return nil }) })
+	requireRace(t, err)
+}

@@ -219,6 +219,9 @@ func (s *Stream) Time(f func() error) (elapsed time.Duration, err error) {
 	if err := stop.Sync(); err != nil {
 		return 0, err
 	}
+	if err := s.q.takeFailure(); err != nil {
+		return 0, failed("Time", err)
+	}
 	return stop.Since(start)
 }
 

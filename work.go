@@ -42,6 +42,8 @@ type hold struct {
 	resource *resource
 	buffer   *Buffer
 	writes   bool
+	// unused memory is only kept, for a node that is disabled.
+	unused bool
 	// argument is 1 plus the index of the kernel argument that it is, in a capture.
 	argument int
 }
@@ -148,16 +150,14 @@ func (w *work) scratch(bytes int) (driver.Ptr, error) {
 // prepare orders the stream after what the work depends on. Nothing that is checked before it has any effect.
 func (w *work) prepare() error {
 	q := w.q
-	if q.capture != nil {
-		w.prepared = true
-		return nil
-	}
-	if q.timeline != nil {
-		if err := multierr.Append(w.checkOuterStream(), w.checkRaces()); err != nil {
+	if q.dev.options.DetectRaces {
+		if err := w.checkRaces(); err != nil {
 			return err
 		}
 	}
-	w.prepared = true
+	if w.prepared = true; q.capture != nil {
+		return nil
+	}
 	if err := q.sealArrivals(); err != nil {
 		return err
 	}
@@ -255,6 +255,11 @@ func (w *work) follow(err error) error {
 	}
 	for _, producer := range w.borrowed {
 		err = multierr.Combine(err, link(q.dev.ctx, q.stream, producer), producer.Destroy())
+	}
+	if q.timeline != nil {
+		for _, handle := range w.producers {
+			q.dev.space.producerTimeline(handle).Wait(q.mark())
+		}
 	}
 	if q.borrowed != nil {
 		err = multierr.Append(err, q.borrowed.record(q))

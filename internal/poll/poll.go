@@ -48,16 +48,23 @@ const (
 
 // Wait returns when the probe finishes or fails, or when ctx ends.
 func (p *Poller) Wait(ctx context.Context, line uintptr, probe Probe) error {
+	return p.Join(line, probe)(ctx)
+}
+
+// Join is Wait in two steps, so that the caller can take its place in the line under a lock. It must then call wait.
+func (p *Poller) Join(line uintptr, probe Probe) (wait func(context.Context) error) {
 	w := &watch{line: line, probe: probe, result: make(chan error, 1)}
 	p.waiting.Add(1)
-	defer p.waiting.Add(-1)
 	p.add(w)
-	select {
-	case err := <-w.result:
-		return err
-	case <-ctx.Done():
-		w.abandoned.Store(true)
-		return ctx.Err()
+	return func(ctx context.Context) error {
+		defer p.waiting.Add(-1)
+		select {
+		case err := <-w.result:
+			return err
+		case <-ctx.Done():
+			w.abandoned.Store(true)
+			return ctx.Err()
+		}
 	}
 }
 

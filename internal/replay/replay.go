@@ -96,7 +96,9 @@ func (r *run) enqueueOp(op driver.Op) (err error) {
 	case *driver.Free:
 		return r.stream.Free(r.placed[op.Placeholder], op.Bytes)
 	case *driver.Child:
-		return r.enqueue(op.Graph)
+		child := *r // its placeholders may be the parent's too, with other memory
+		child.placed = driver.Relocations{}
+		return child.enqueue(op.Graph)
 	case *driver.Conditional:
 		if r.background {
 			return r.decide(op)

@@ -140,8 +140,9 @@ func (b *builder) addOp(op driver.Op) (err error) {
 		return op.Fragment.(*fragment).addTo(b)
 	case *driver.Child:
 		// Its nodes are added one by one, as the driver's child nodes can have no conditional or memory.
-		defer func(was bool) { b.inChild = was }(b.inChild)
-		b.inChild = true
+		// Its placeholders may be the parent's too, with other memory.
+		defer func(was bool, placed driver.Relocations) { b.inChild, b.placed = was, placed }(b.inChild, b.placed)
+		b.inChild, b.placed = true, driver.Relocations{}
 		return b.addGraph(op.Graph)
 	case *driver.Conditional:
 		return b.addConditional(op)

@@ -76,7 +76,7 @@ func (b *builder) addBody(job conditionJob, body *driver.Graph, loop bool) error
 }
 
 func (b *builder) decide(job conditionJob) error {
-	function, err := b.c.setCondition()
+	function, err := b.c.setCondition.function, b.c.setCondition.err
 	if err != nil {
 		return err
 	}

@@ -27,12 +27,11 @@ type Context struct {
 	opens      atomic.Int64
 
 	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
-	pool    C.CUmemoryPool
-	caches  sync.Map // the streams that cache blocks, as keys
-	staging *staging.Pool
-	mover   mover
-	// setCondition loads the kernel behind conditionals, when a graph first has one.
-	setCondition func() (driver.Function, error)
+	pool         C.CUmemoryPool
+	caches       sync.Map // the streams that cache blocks, as keys
+	staging      *staging.Pool
+	mover        builtin
+	setCondition builtin
 
 	idleEvents      idle[C.CUevent]
 	idleStreams     idle[C.CUstream] // by priority
@@ -131,7 +130,7 @@ func (c *Context) start() error {
 	c.probe = probe
 	c.staging = staging.NewPool(c, staging.DefaultTuning())
 	c.mover.function, c.mover.err = c.loadBuiltin(movePTX, "gocuda_move")
-	c.setCondition = sync.OnceValues(func() (driver.Function, error) { return c.loadBuiltin(conditionPTX, "gocuda_condition") })
+	c.setCondition.function, c.setCondition.err = c.loadBuiltin(conditionPTX, "gocuda_condition")
 	return nil
 }
 

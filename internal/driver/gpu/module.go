@@ -85,6 +85,13 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 	return nil, err
 }
 
+// A builtin is one of the back end's own kernels, or why it could not be loaded: a driver without its PTX compiler
+// can still do everything else.
+type builtin struct {
+	function driver.Function
+	err      error
+}
+
 // loadBuiltin loads one of the back end's own kernels, for the life of the context.
 func (c *Context) loadBuiltin(ptx []byte, name string) (driver.Function, error) {
 	m, err := c.loadImage(ptx)

@@ -16,13 +16,6 @@ import (
 //go:embed move.ptx
 var movePTX []byte
 
-// A mover is the kernel behind strided copies and fills, or why it could not be loaded: a driver without its
-// PTX compiler can still do everything else.
-type mover struct {
-	function driver.Function
-	err      error
-}
-
 // moveJob is the argument of gocuda_move.
 type moveJob struct {
 	dst, src   driver.Ptr

@@ -21,7 +21,6 @@ const spinTime = 200 * time.Microsecond
 var maxSpinners = int32(max(1, min(runtime.GOMAXPROCS(0)-1, 16)))
 
 func (s *stream) Sync(ctx context.Context) error {
-	spun := false
 	if s.c.printers.Load() == 0 {
 		done, err := s.c.ready("cuStreamQuery", s.c.spinning(ctx, func(budget C.long) C.CUresult {
 			return C.gc_spin_stream(s.c.handle, s.handle, budget)
@@ -29,52 +28,51 @@ func (s *stream) Sync(ctx context.Context) error {
 		if done || err != nil {
 			return err
 		}
-		spun = true
 	}
-	e, err := s.mark()
+	var wait func(context.Context) error
+	e, err := s.mark(func(e *event) { wait = s.c.poller.Join(uintptr(s.handle), e.watch()) })
 	if err != nil {
 		return err
 	}
-	return multierr.Append(e.wait(ctx, uintptr(s.handle), !spun), e.Destroy())
+	return multierr.Append(e.finish(wait(ctx)), e.Destroy())
 }
 
 func (s *stream) After(f func()) error {
-	e, err := s.mark()
-	if err != nil {
-		return err
+	e, err := s.mark(func(e *event) { s.c.poller.After(uintptr(s.handle), e.watch(), f) })
+	if err == nil {
+		logFailure(e.Destroy())
 	}
-	s.c.poller.After(uintptr(s.handle), e.watch(), f)
-	logFailure(e.Destroy())
-	return nil
+	return err
 }
 
-func (s *stream) mark() (*event, error) {
+// mark records an event and gives it to watch in one turn, so that the poller's line is in the stream's order.
+func (s *stream) mark(watch func(*event)) (*event, error) {
 	e, err := s.c.newEvent(false)
 	if err != nil {
 		return nil, err
 	}
 	s.turn.Lock()
+	defer s.turn.Unlock()
 	status := briefCalls.do(func() C.CUresult { return C.gc_cuEventRecord(s.c.handle, e.handle, s.handle) })
-	s.turn.Unlock()
 	if err := s.c.check("cuEventRecord", status); err != nil {
 		return nil, multierr.Append(err, e.Destroy())
 	}
+	watch(e)
 	return e, nil
 }
 
-func (e *event) Sync(ctx context.Context) error { return e.wait(ctx, uintptr(e.handle), true) }
-
-// wait parks behind earlier waiters of the same line, which finish first.
-func (e *event) wait(ctx context.Context, line uintptr, spin bool) (err error) {
-	done := false
-	if spin {
-		done, err = e.c.ready("cuEventQuery", e.c.spinning(ctx, func(budget C.long) C.CUresult {
-			return C.gc_spin_event(e.c.handle, e.handle, budget)
-		}))
-	}
+func (e *event) Sync(ctx context.Context) error {
+	done, err := e.c.ready("cuEventQuery", e.c.spinning(ctx, func(budget C.long) C.CUresult {
+		return C.gc_spin_event(e.c.handle, e.handle, budget)
+	}))
 	if !done && err == nil {
-		err = e.c.poller.Wait(ctx, line, e.watch())
+		err = e.c.poller.Wait(ctx, uintptr(e.handle), e.watch())
 	}
+	return e.finish(err)
+}
+
+// finish ends a wait whose result is err.
+func (e *event) finish(err error) error {
 	if err != nil || e.c.printers.Load() == 0 {
 		return err
 	}
