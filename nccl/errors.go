@@ -1,0 +1,41 @@
+package nccl
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/nccl/internal/lifetime"
+)
+
+// ErrAborted means that a communicator has failed for good: a rank died, a context ended while ranks were awaited,
+// NCCL reported an error, or [Comm.Abort] was called. The error matches its cause too, such as
+// [context.DeadlineExceeded]. What unfinished operations wrote is undefined. The Device is still usable.
+var ErrAborted = lifetime.ErrAborted
+
+// failed names the public call that an error comes from.
+func failed(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("nccl: %s: %w", call, err)
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", cuda.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", cuda.ErrNotSupported, fmt.Sprintf(format, args...))
+}
+
+// checkContext refuses one that has ended already, before anything has begun that would have to be aborted.
+func checkContext(ctx context.Context) error {
+	if ctx == nil {
+		return invalid("the context is nil")
+	}
+	if ctx.Err() != nil {
+		return lifetime.ContextError(ctx)
+	}
+	return nil
+}

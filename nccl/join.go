@@ -1,0 +1,215 @@
+package nccl
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/nccl/internal/libnccl"
+	"github.com/gocudacore/cuda/nccl/internal/rendezvous"
+)
+
+// Join makes dev one rank of a job's communicator, and waits for all the others. A nil cfg is [FromEnvironment].
+// ctx bounds only the joining.
+//
+// The ranks stay connected to rank 0, so that if one dies, aborts, or exits without [Comm.Close], the rest are
+// aborted at once with an error that names it.
+func Join(ctx context.Context, dev *cuda.Device, cfg *Config) (*Comm, error) {
+	if cfg == nil {
+		found, err := FromEnvironment()
+		if err != nil {
+			return nil, err
+		}
+		cfg = &found
+	}
+	c, err := join(ctx, dev, *cfg)
+	return c, failed(fmt.Sprintf("Join as rank %d of %d", cfg.Rank, cfg.Size), err)
+}
+
+func join(ctx context.Context, dev *cuda.Device, cfg Config) (*Comm, error) {
+	if err := checkJoin(ctx, dev, cfg.Rank, cfg.Size); err != nil {
+		return nil, err
+	}
+	if cfg.Size == 1 {
+		id, err := newID(dev)
+		if err != nil {
+			return nil, err
+		}
+		return newComm(dev, 0, 1, nil).connect(ctx, id)
+	}
+	if cfg.Address == "" {
+		return nil, invalid("nothing says where rank 0 is; set GOCUDA_NCCL_ADDR, or Config.Address, to its host and a free port, " +
+			"as in `mpirun -x GOCUDA_NCCL_ADDR=node1:29400`")
+	}
+	place := rendezvous.Config{Rank: cfg.Rank, Size: cfg.Size, Address: cfg.Address, Secret: cfg.Secret, Job: cfg.Job}
+	session, err := rendezvous.Meet(ctx, place, func() ([]byte, error) {
+		id, err := newID(dev)
+		return id[:], err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var id ID
+	copy(id[:], session.Payload)
+	return newComm(dev, cfg.Rank, cfg.Size, session).connect(ctx, id)
+}
+
+// JoinID is [Join] without the rendezvous: one process calls [NewID], and gives the id to all ranks by its own means.
+// A rank that dies is then noticed only by NCCL or by a deadline.
+func JoinID(ctx context.Context, dev *cuda.Device, id ID, rank, size int) (c *Comm, err error) {
+	if err = checkJoin(ctx, dev, rank, size); err == nil && id == (ID{}) {
+		err = invalid("the ID is zero; get one from NewID")
+	}
+	if err == nil {
+		c, err = newComm(dev, rank, size, nil).connect(ctx, id)
+	}
+	return c, failed(fmt.Sprintf("JoinID as rank %d of %d", rank, size), err)
+}
+
+// JoinAll makes a communicator of this process's GPUs, and returns its ranks in the order of devices. Drive each
+// from a goroutine of its own, or all from one inside a [Group]. If one is aborted, so are the rest.
+func JoinAll(ctx context.Context, devices ...*cuda.Device) ([]*Comm, error) {
+	comms, err := joinAll(ctx, devices)
+	return comms, failed("JoinAll", err)
+}
+
+func joinAll(ctx context.Context, devices []*cuda.Device) ([]*Comm, error) {
+	if len(devices) == 0 {
+		return nil, invalid("no devices were given")
+	}
+	rankOf := map[int]int{}
+	for rank, dev := range devices {
+		if err := checkJoin(ctx, dev, rank, len(devices)); err != nil {
+			return nil, fmt.Errorf("devices[%d]: %w", rank, err)
+		}
+		ordinal := dev.Properties().Ordinal
+		if earlier, taken := rankOf[ordinal]; taken {
+			return nil, invalid("devices[%d] and devices[%d] are both GPU %d, and each rank needs its own", earlier, rank, ordinal)
+		}
+		rankOf[ordinal] = rank
+	}
+	id, err := newID(devices[0])
+	if err != nil {
+		return nil, err
+	}
+	comms := make([]*Comm, len(devices))
+	for rank, dev := range devices {
+		comms[rank] = newComm(dev, rank, len(devices), nil)
+	}
+	var joining sync.WaitGroup
+	for _, c := range comms {
+		for _, other := range comms {
+			c.life.Follow(other.life.Failed())
+		}
+		joining.Add(1)
+		go func() {
+			defer joining.Done()
+			_, _ = c.connect(ctx, id) // An error is c's failure.
+		}()
+	}
+	joining.Wait()
+	for _, c := range comms {
+		if err := c.life.Failure(); err != nil {
+			return nil, err
+		}
+	}
+	return comms, nil
+}
+
+func checkJoin(ctx context.Context, dev *cuda.Device, rank, size int) error {
+	if err := checkContext(ctx); err != nil {
+		return err
+	}
+	if err := dev.Err(); err != nil {
+		return err
+	}
+	switch {
+	case size < 1 || size > math.MaxInt32:
+		return invalid("the size is %d, and must be from 1 to %d", size, math.MaxInt32)
+	case rank < 0 || rank >= size:
+		return invalid("the rank is %d, and must be from 0 to %d", rank, size-1)
+	case dev.IsCPU() && size > 1:
+		return unsupported("a communicator on the CPU device has one rank, not %d; run one process, or use GPUs", size)
+	case dev.IsCPU():
+		return nil
+	}
+	_, err := libnccl.Open()
+	return err
+}
+
+// connect gives c its handle. If it fails, c is aborted and frees itself.
+func (c *Comm) connect(ctx context.Context, id ID) (*Comm, error) {
+	if c.dev.IsCPU() {
+		c.life.Own(nil, nil)
+		return c.open(), nil
+	}
+	ready := make(chan struct{})
+	err := c.await(ctx, c.dev.Stream(), "waiting for all ranks to join", func() error {
+		return libnccl.Init(libnccl.ID(id), c.rank, c.size, func(handle libnccl.Comm) {
+			c.handle = handle
+			c.life.Own(handle, ready)
+		})
+	}, func() {
+		if c.handle == 0 {
+			c.life.Own(nil, nil)
+		}
+	})
+	if err != nil {
+		return nil, c.life.Fail(err)
+	}
+	close(ready)
+	return c.open(), nil
+}
+
+// An ID names a communicator that is being made. It is NCCL's ncclUniqueId, so ranks in other languages can share it.
+// It serves once, and admits whoever holds it.
+type ID [128]byte
+
+// NewID starts NCCL's listener in this process, on the interface that NCCL_SOCKET_IFNAME selects, and returns its
+// ID. For the CPU device it starts nothing.
+func NewID(dev *cuda.Device) (ID, error) {
+	id, err := newID(dev)
+	return id, failed("NewID", err)
+}
+
+func newID(dev *cuda.Device) (id ID, err error) {
+	if err := dev.Err(); err != nil {
+		return id, err
+	}
+	if dev.IsCPU() {
+		_, err = rand.Read(id[:])
+		return id, err
+	}
+	if _, err := libnccl.Open(); err != nil {
+		return id, err
+	}
+	made, err := libnccl.NewID()
+	return ID(made), err
+}
+
+// MarshalText returns the ID in hexadecimal.
+func (id ID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (id *ID) UnmarshalText(text []byte) error {
+	decoded, err := hex.AppendDecode(nil, text)
+	if id == nil || err != nil || len(decoded) != len(id) {
+		return failed("ID.UnmarshalText", invalid("it takes an ID and %d hexadecimal digits; these %d bytes are not that", 2*len(id), len(text)))
+	}
+	*id = ID(decoded)
+	return nil
+}
+
+// Version loads NCCL and returns its version, as in "2.28.3". Without a usable one the error is
+// [cuda.ErrNotSupported], and says what to install.
+func Version() (string, error) {
+	code, err := libnccl.Open()
+	if err != nil {
+		return "", failed("Version", err)
+	}
+	return libnccl.FormatVersion(code), nil
+}
