@@ -22,7 +22,9 @@ type DeviceOptions struct {
 	Logger *slog.Logger
 	// MemoryLimit is the most bytes that the Device's buffers may hold. 0 is no limit.
 	MemoryLimit int
-	// Output receives what kernels print, by the time that a wait for them returns. nil is standard output.
+	// Output receives what kernels print, by the time that a wait for them returns. It must not call this package.
+	// nil is [os.Stdout], whatever that is at the time. NVIDIA's driver does not say which kernel printed what, so
+	// when several Devices print on GPUs at once, the text goes to the one that launched last.
 	Output io.Writer
 
 	// KernelTimeout makes a kernel that runs longer a fault, on the CPU device. 0 is no limit.

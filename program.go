@@ -62,6 +62,9 @@ func (d *Device) load(name string, open func() (driver.Module, error)) (p *Progr
 		if err != nil {
 			return publicCompileError(err)
 		}
+		if printer, ok := module.(driver.Printer); ok {
+			printer.PrintTo(driver.Output{Writer: d.options.Output, Logger: d.options.Logger})
+		}
 		life := new(resource)
 		unload := func() error {
 			life.afterUsers(module.Unload)

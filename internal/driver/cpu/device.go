@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"log/slog"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -100,7 +99,8 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 	}
 	var err error
 	d.worker, err = worker.Start(worker.Config{
-		Program: program, Arena: d.arena, AllowRaces: d.opts.AllowSharedRaces, Print: d.print,
+		Program: program, Arena: d.arena, AllowRaces: d.opts.AllowSharedRaces,
+		Print:  driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
 		Exited: func(err error) { d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err)) },
 	})
 	return d.worker, err
@@ -113,16 +113,6 @@ func (d *device) stopWorker() {
 	if w != nil {
 		w.Kill()
 		w.Wait()
-	}
-}
-
-func (d *device) print(text []byte) {
-	output := d.opts.Output
-	if output == nil {
-		output = os.Stdout
-	}
-	if _, err := output.Write(text); err != nil {
-		d.logger().Warn("cuda: a kernel's printf was lost", "error", err)
 	}
 }
 

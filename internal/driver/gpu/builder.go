@@ -6,6 +6,7 @@ package gpu
 import "C"
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"unsafe"
@@ -27,6 +28,8 @@ type built struct {
 	// fixed graphs have conditionals or memory nodes, and are never updated in place.
 	fixed  bool
 	placed driver.Relocations
+	// output is that of a kernel that prints, if there is one.
+	output *driver.Output
 }
 
 type span struct {
@@ -156,6 +159,7 @@ func (b *builder) addOp(op driver.Op) (err error) {
 
 func (b *builder) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
+	b.output = cmp.Or(f.output, b.output)
 	if l.Priority != 0 {
 		b.flags |= C.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
 	}

@@ -2,7 +2,6 @@
 
 #include "calls.h"
 
-#include <stdio.h>
 #include <time.h>
 
 static struct {
@@ -147,6 +146,3 @@ CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, 
 	void *values[] = {log, (void *)logBytes};
 	return gc_cuModuleLoadDataEx(context, module, image, 2, options, values);
 }
-
-// Go exits without flushing C's buffers, where the driver puts what kernels print.
-void gc_flush_output(void) { fflush(stdout); }

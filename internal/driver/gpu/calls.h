@@ -68,6 +68,5 @@ CUresult gc_upload(CUcontext context, CUstream stream, CUdeviceptr dst, const ch
                    CUdeviceptr signal, unsigned count, long nanoseconds);
 
 CUresult gc_load_module(CUcontext context, CUmodule *module, const char *image, char *log, size_t logBytes);
-void gc_flush_output(void);
 
 #endif

@@ -6,6 +6,7 @@ package gpu
 import "C"
 
 import (
+	"cmp"
 	"slices"
 
 	"go.uber.org/multierr"
@@ -52,6 +53,7 @@ func (c *Context) instantiate(b *built) (*executable, error) {
 
 func (e *executable) Launch(on driver.Stream) error {
 	s := on.(*stream)
+	printing.claim(e.output)
 	s.turn.Lock()
 	status := C.gc_cuGraphLaunch(e.c.handle, e.handle, s.handle)
 	s.turn.Unlock()
@@ -72,6 +74,7 @@ func (e *executable) SetLaunch(id int, l *driver.Launch) error {
 		l = e.placed.Apply(l).(*driver.Launch)
 	}
 	f := l.Function.(*function)
+	e.output = cmp.Or(f.output, e.output)
 	status := C.gc_set_kernel(e.c.handle, e.handle, e.nodes[e.spans[id].first], f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
 	return e.c.check("cuGraphExecKernelNodeSetParams", status)
 }
@@ -105,7 +108,7 @@ func (e *executable) Update(g *driver.Graph) error {
 	if !b.fixed && !e.fixed && slices.Equal(b.topology, e.topology) && slices.Equal(b.spans, e.spans) {
 		var why C.CUgraphExecUpdateResultInfo
 		if C.gc_cuGraphExecUpdate(e.c.handle, e.handle, b.root, &why) == C.CUDA_SUCCESS {
-			e.placed = b.placed
+			e.placed, e.output = b.placed, b.output
 			logFailure(e.c.destroyGraph(b.root))
 			return nil
 		}

@@ -21,6 +21,7 @@ type function struct {
 	// offsets holds the number of slots, and then the offset of each.
 	offsets []C.uint
 	limits  driver.FunctionLimits
+	output  *driver.Output // nil unless its module prints
 
 	// sharedMu keeps a smaller request from lowering the limit under a larger one.
 	sharedMu sync.Mutex
@@ -38,7 +39,7 @@ func (m *module) Function(symbol string) (driver.Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &function{c: c, handle: handle, offsets: []C.uint{0}}
+	f := &function{c: c, handle: handle, output: m.output, offsets: []C.uint{0}}
 	if err := multierr.Append(f.readSlots(), f.readLimits()); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/locate"
@@ -21,6 +22,8 @@ const oldestDriver = 12040
 type library struct {
 	path    string
 	version int
+	// address is any one in the library.
+	address unsafe.Pointer
 }
 
 // loaded fills the table, and initialised starts the driver. Neither can succeed after failing once.
@@ -84,7 +87,7 @@ func load() (library, error) {
 	default:
 		return lib, fmt.Errorf("%s: cuDriverGetVersion: %s", lib.path, statusOf(status))
 	}
-	lib.version = int(version)
+	lib.version, lib.address = int(version), getVersion
 	if lib.version < oldestDriver {
 		return lib, driver.Errorf(driver.ErrNotSupported, "%s supports CUDA %s, and %s is needed: install driver 550 or later",
 			lib.path, versionString(lib.version), versionString(oldestDriver))

@@ -28,6 +28,8 @@ type module struct {
 	globals []ctype.Global
 	log     string
 	prints  bool
+	// output is set if the module prints.
+	output *driver.Output
 }
 
 // Compile implements driver.Context.
@@ -139,8 +141,10 @@ func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 func (m *module) Unload() error {
 	err := m.c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(m.c.handle, m.handle) }))
 	if m.prints {
-		C.gc_flush_output()
 		m.c.printers.Add(-1)
+	}
+	if m.output != nil {
+		printing.close()
 	}
 	return err
 }

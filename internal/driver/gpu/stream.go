@@ -120,6 +120,7 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
+	printing.claim(f.output)
 	status := C.gc_launch_kernel(s.c.handle, s.handle, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
 	return s.c.check("cuLaunchKernelEx", status)
 }

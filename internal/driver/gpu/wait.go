@@ -73,12 +73,13 @@ func (e *event) Sync(ctx context.Context) error {
 
 // finish ends a wait whose result is err.
 func (e *event) finish(err error) error {
-	if err != nil || e.c.printers.Load() == 0 {
+	// What a kernel printed before a fault is the most wanted of all.
+	if e.c.printers.Load() == 0 || err != nil && e.c.lost() == nil {
 		return err
 	}
 	// The driver hands over what kernels printed when it is asked to wait, not when it is polled.
 	err = e.c.check("cuEventSynchronize", briefCalls.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
-	C.gc_flush_output()
+	printing.deliver()
 	return err
 }
 

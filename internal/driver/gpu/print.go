@@ -1,0 +1,108 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/gocudacore/cuda/internal/cstdout"
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A console passes on what kernels print. The driver writes that to C's stdout and does not say which kernel
+// it is from, so it belongs to the Output of the printing kernel that was launched last.
+type console struct {
+	mu    sync.Mutex
+	owner *driver.Output
+	// modules counts those that can print. C's stdout is diverted only while there are some.
+	modules int
+	// diverting is set once Divert was tried.
+	diverting bool
+	pending   []printed
+
+	// writing keeps the text in order, and a waiter from returning while another writes what it waited for.
+	writing sync.Mutex
+}
+
+type printed struct {
+	to   *driver.Output
+	text []byte
+}
+
+var printing console
+
+// PrintTo implements driver.Printer.
+func (m *module) PrintTo(o driver.Output) {
+	if m.prints {
+		m.output = &o
+		printing.open()
+	}
+}
+
+func (c *console) open() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.modules++
+}
+
+// close follows the unloading of a module, at which the driver writes what it still holds.
+func (c *console) close() {
+	c.deliver()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.modules--; c.modules == 0 {
+		cstdout.Restore()
+		c.diverting = false
+		c.owner = nil
+	}
+}
+
+// claim precedes a launch that prints to o, which is nil for one that cannot print.
+func (c *console) claim(o *driver.Output) {
+	if o != nil {
+		c.take(o)
+	}
+}
+
+func (c *console) take(o *driver.Output) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.owner != o {
+		c.collect()
+		c.owner = o
+	}
+	// C's stdout is left alone if it leads where the text should go.
+	if !c.diverting && (o.Writer != nil || os.Stdout == nil || os.Stdout.Name() != "/dev/stdout") {
+		c.diverting = true
+		if lib, _ := loaded(); !cstdout.Divert(lib.address) {
+			go cmp.Or(o.Logger, slog.Default()).Warn("cuda: kernels print to the process's standard output, as C's stdout cannot be diverted")
+		}
+	}
+}
+
+// collect queues what the driver has written so far. The caller holds mu.
+func (c *console) collect() {
+	if c.owner != nil {
+		if text := cstdout.Take(); len(text) > 0 {
+			c.pending = append(c.pending, printed{c.owner, text})
+		}
+	}
+}
+
+// deliver writes out all that the driver has handed over.
+func (c *console) deliver() {
+	cstdout.Flush()
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.mu.Lock()
+	c.collect()
+	pending := c.pending
+	c.pending = nil
+	c.mu.Unlock()
+	for _, p := range pending {
+		p.to.Print(p.text)
+	}
+}

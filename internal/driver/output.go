@@ -1,0 +1,32 @@
+package driver
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+)
+
+// An Output is where one Device's kernels print.
+type Output struct {
+	// Writer, if nil, is os.Stdout at the time of writing, which a notebook changes for each cell.
+	Writer io.Writer
+	Logger *slog.Logger
+}
+
+// A Printer is a Module whose Context serves several Devices, and so must be told its own Device's Output.
+type Printer interface {
+	// PrintTo is called once, before any Function.
+	PrintTo(o Output)
+}
+
+// Print writes text, and logs a failure.
+func (o Output) Print(text []byte) {
+	w := o.Writer
+	if w == nil {
+		w = os.Stdout
+	}
+	if _, err := w.Write(text); err != nil {
+		cmp.Or(o.Logger, slog.Default()).Warn("cuda: a kernel's printf was lost", "error", err)
+	}
+}
