@@ -45,20 +45,10 @@ func (b *Buffer) withHost(ctx context.Context, f func(slice any) error) error {
 	if b.memory.loans.Load() > 0 {
 		return b.memory.checkWritable()
 	}
-	for _, q := range b.life.users(nil) {
-		if err := q.wait(ctx); err != nil {
-			return err
-		}
-		if err := q.takeFailure(); err != nil {
-			return err
-		}
-	}
-	d := b.life.dev
-	if err := d.waitForProducer(ctx, b.memory.producer); err != nil {
+	if err := b.waitForUsers(ctx); err != nil {
 		return err
 	}
-	if d.options.DetectRaces {
-		d.hostSaw(d.space.finished.Mark())
+	if d := b.life.dev; d.options.DetectRaces {
 		host := d.space.races.NewTimeline("the host")
 		defer host.Close()
 		conflict, done := host.UseOpen(race.Op{Name: "WithHost", Site: race.CallSite()}, []race.Access{b.access(true)})
@@ -68,6 +58,23 @@ func (b *Buffer) withHost(ctx context.Context, f func(slice any) error) error {
 		defer done()
 	}
 	return f(b.hostSlice())
+}
+
+// waitForUsers blocks until the work that uses b, on any stream, is done. The caller holds b.
+func (b *Buffer) waitForUsers(ctx context.Context) error {
+	for _, q := range b.life.users(nil) {
+		if err := q.wait(ctx); err != nil {
+			return err
+		}
+		if err := q.takeFailure(); err != nil {
+			return err
+		}
+	}
+	d := b.life.dev
+	if d.options.DetectRaces {
+		d.hostSaw(d.space.finished.Mark())
+	}
+	return d.waitForProducer(ctx, b.memory.producer)
 }
 
 func (d *Device) waitForProducer(ctx context.Context, handle uintptr) error {

@@ -123,7 +123,7 @@ func (c *Context) check(call string, code C.CUresult) error {
 
 func (c *Context) failed(call string, code C.CUresult) error {
 	if statuses[int(code)].class == driver.ErrDeviceLost { //nolint:errorlint // the table holds the sentinels themselves
-		err := driver.Errorf(driver.ErrDeviceLost, "GPU %d is lost until the process restarts, after %s",
+		err := driver.Errorf(driver.ErrDeviceLost, "GPU %d is lost until the process restarts (in a notebook, restart the kernel), after %s",
 			c.properties.Ordinal, statusOf(code))
 		c.fault.CompareAndSwap(nil, &err)
 	}
