@@ -36,9 +36,10 @@ const (
 
 // Plot draws each row as a line.
 func (f *Figure) Plot() string {
+	const inset = 8
 	var c canvas
 	scale := f.scale()
-	y := func(value float64) float64 { return top + plotHeight*(1-scale.fraction(value)) }
+	y := func(value float64) float64 { return top + inset + (plotHeight-2*inset)*(1-scale.fraction(value)) }
 	x := func(index int) float64 { return left + plotWidth*float64(index)/float64(max(1, f.Columns.Extent-1)) }
 	for _, tick := range scale.ticks() {
 		c.printf(`<path d="M%g %.1fh%g" stroke="#e4e7eb"/>`, left, y(tick.value), plotWidth)

@@ -38,14 +38,14 @@ func (p *Page) Failure(err error) {
 func (p *Page) Log(summary, text string, open bool) {
 	state := ""
 	if open {
-		state = " open"
+		state = ` open=""`
 	}
 	p.printf(`<details%s><summary>%s</summary><pre style="margin:4px 0">%s</pre></details>`, state, escape(summary), escape(shorten(text, 64<<10)))
 }
 
 // Facts adds a table of names and values, without those whose value is empty.
 func (p *Page) Facts(facts [][2]string) {
-	p.printf(`<table style="margin:4px 0">`)
+	p.printf(`<table style="margin:8px 0">`)
 	for _, f := range facts {
 		if name, value := f[0], f[1]; value != "" {
 			p.printf(`<tr><th style="text-align:left">%s</th><td style="text-align:left">%s</td></tr>`, escape(name), escape(value))
@@ -56,7 +56,7 @@ func (p *Page) Facts(facts [][2]string) {
 
 // Table adds rows, of which the first holds the columns' headings. With labelled, so does each row's first cell.
 func (p *Page) Table(rows [][]string, labelled bool) {
-	p.printf(`<table style="margin:4px 0">`)
+	p.printf(`<table style="margin:8px 0">`)
 	for i, row := range rows {
 		p.printf("<tr>")
 		for j, cell := range row {
