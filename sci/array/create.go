@@ -113,7 +113,7 @@ func expand(c *operand.Call, dst *cuda.Buffer, shape []int, text string, args ..
 	if err := b.Expand(shape); err != nil {
 		return nil, err
 	}
-	return b.Map(dst)
+	return b.Map(c, dst)
 }
 
 // Tril returns a with zeros above its k-th diagonal, in the last two axes. The main diagonal is 0, and those above

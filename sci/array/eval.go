@@ -55,7 +55,7 @@ func Eval(s *cuda.Stream, dst *cuda.Buffer, expr string, vars map[string]any) (*
 	if err != nil {
 		return nil, c.End(err)
 	}
-	return c.Return(b.Map(dst))
+	return c.Return(b.Map(c, dst))
 }
 
 // An Op is a way to reduce many values to one. Each gives what the function of its name does.
@@ -92,20 +92,20 @@ func EvalReduce(s *cuda.Stream, dst *cuda.Buffer, op Op, expr string, vars map[s
 	if err != nil {
 		return nil, c.End(err)
 	}
-	return c.Return(b.Reduce(dst, reducers[op], 0, axes))
+	return c.Return(b.Reduce(c, dst, reducers[op], 0, axes))
 }
 
-func bindNames(c *operand.Call, text string, vars map[string]any) (*fused.Binding, error) {
+func bindNames(c *operand.Call, text string, vars map[string]any) (fused.Binding, error) {
 	f, err := fused.Parse(text)
 	if err != nil {
-		return nil, err
+		return fused.Binding{}, err
 	}
 	args := make([]any, 0, 8)
 	for _, name := range f.Names {
 		value, ok := vars[name]
 		if !ok {
 			if value, ok = expr.Constants[name]; !ok {
-				return nil, operand.Errorf(cuda.ErrInvalid, "the expression uses %q, but vars has only %q", name, slices.Sorted(maps.Keys(vars)))
+				return fused.Binding{}, operand.Errorf(cuda.ErrInvalid, "the expression uses %q, but vars has only %q", name, slices.Sorted(maps.Keys(vars)))
 			}
 		}
 		args = append(args, value)

@@ -124,7 +124,7 @@ func checkIndices(c *operand.Call, indices *cuda.Buffer, extent int) error {
 	if err != nil {
 		return err
 	}
-	first, err := c.Temporary(b.Reduce(nil, fused.Min, 0, nil))
+	first, err := c.Temporary(b.Reduce(c, nil, fused.Min, 0, nil))
 	if err != nil {
 		return err
 	}

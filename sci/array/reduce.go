@@ -91,5 +91,5 @@ func reduce(s *cuda.Stream, name string, dst *cuda.Buffer, reducer fused.Reducer
 	if err != nil {
 		return nil, c.End(err)
 	}
-	return c.Return(b.Reduce(dst, reducer, ddof, axes))
+	return c.Return(b.Reduce(c, dst, reducer, ddof, axes))
 }

@@ -148,7 +148,7 @@ func (p *samples) sum(dst *cuda.Buffer, text string, args ...any) (*cuda.Buffer,
 	if err != nil {
 		return nil, err
 	}
-	return b.Reduce(dst, fused.Sum, 0, []int{p.axis})
+	return b.Reduce(p.call, dst, fused.Sum, 0, []int{p.axis})
 }
 
 // slice takes count entries of a Buffer along the axis. A number stands for all of its own.

@@ -14,7 +14,7 @@ import (
 	"github.com/gocudacore/cuda/sci/random"
 )
 
-const rounds, hostBatch = 41, 200
+const wallRounds, hostRounds, hostBatch = 41, 201, 200
 
 func main() {
 	if err := run(); err != nil {
@@ -58,15 +58,15 @@ func run() (err error) {
 		wall("cumsum 2^28", func() error { return drop(array.CumSum(s, nil, u, 0)) }),
 		wall("normal 2^28", func() error { return generator.Normal(s, w, 0, 1) }),
 	} {
+		rounds, calls := wallRounds, 1.0
+		if work.After != nil {
+			rounds, calls = hostRounds, hostBatch
+		}
 		medians, err := measure.Medians(rounds, work)
 		if err != nil {
 			return err
 		}
-		microseconds := medians[0].Seconds() * 1e6
-		if work.After != nil {
-			microseconds /= hostBatch
-		}
-		fmt.Printf("%s\t%.3f\n", work.Name, microseconds)
+		fmt.Printf("%s\t%.3f\n", work.Name, medians[0].Seconds()*1e6/calls)
 	}
 	return nil
 }

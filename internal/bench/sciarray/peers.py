@@ -1,5 +1,7 @@
 """Times CuPy and PyTorch in turn with the Go benchmark beside this file, whose binary is the argument."""
 
+import functools
+import math
 import statistics
 import subprocess
 import sys
@@ -8,13 +10,13 @@ import time
 import cupy
 import torch
 
-TURNS, ROUNDS, HOST_BATCH = 3, 41, 200
+TURNS, WALL_ROUNDS, HOST_ROUNDS, HOST_BATCH = 3, 41, 201, 200
 HOST = "add 64x64, host"
 
 
 def microseconds(name, work, wait):
     times = []
-    for _ in range(ROUNDS + 1):
+    for _ in range(1 + (HOST_ROUNDS if name == HOST else WALL_ROUNDS)):
         start = time.perf_counter()
         if name == HOST:
             for _ in range(HOST_BATCH):
@@ -46,18 +48,26 @@ def works(library, uniform, normal):
     }
 
 
+@cupy.fuse()
+def cupy_formula(u, w):
+    return cupy.exp(u) * w + u
+
+
+def torch_formula(u, w):
+    return torch.exp(u) * w + u
+
+
 def main():
     cupy_args, cupy_works = works(cupy, lambda shape: cupy.random.random(shape, "float32"),
                                   lambda like: cupy.random.standard_normal(like.shape, "float32"))
     torch_args, torch_works = works(torch, lambda shape: torch.rand(shape, device="cuda"), torch.Tensor.normal_)
-    fused = cupy.fuse(lambda u, w: cupy.exp(u) * w + u)
-    compiled = torch.compile(lambda u, w: torch.exp(u) * w + u)
+    compiled = functools.cache(lambda: torch.compile(torch_formula))  # at first use, as it takes seconds
     cupy_wait, torch_wait = cupy.cuda.Stream.null.synchronize, torch.cuda.current_stream().synchronize
     peers = {
         "CuPy": (cupy_works, cupy_wait),
         "PyTorch": (torch_works, torch_wait),
-        "cupy.fuse": ({"exp(u)*w+u": lambda: fused(*cupy_args)}, cupy_wait),
-        "torch.compile": ({"exp(u)*w+u": lambda: compiled(*torch_args)}, torch_wait),
+        "cupy.fuse": ({"exp(u)*w+u": lambda: cupy_formula(*cupy_args)}, cupy_wait),
+        "torch.compile": ({"exp(u)*w+u": lambda: compiled()(*torch_args)}, torch_wait),
     }
     # These two are timed for PyTorch alone, to keep the run short.
     del cupy_works["var 2^28"], cupy_works["argmax 2^28"]
@@ -70,7 +80,8 @@ def main():
                 times[name].setdefault("ours", []).append(float(figure))
             for peer, (calls, wait) in peers.items():
                 for name, work in calls.items():
-                    times[name].setdefault(peer, []).append(microseconds(name, work, wait))
+                    figure = microseconds(name, work, wait)
+                    times[name].setdefault(peer, []).append(figure)
     finally:  # an interrupted run still shows what it has
         report(times, ["ours", *peers])
 
@@ -80,7 +91,7 @@ def report(times, columns):
     print(f"{'':16}" + "".join(f"{column:>14}" for column in [*columns, "ours/eager"]))
     for name, turns in times.items():
         row = {column: statistics.median(figures) for column, figures in turns.items()}
-        ratio = row["ours"] / min(row[peer] for peer in ("CuPy", "PyTorch") if peer in row)
+        ratio = row.get("ours", math.nan) / min((row[peer] for peer in ("CuPy", "PyTorch") if peer in row), default=math.nan)
         print(f"{name:16}" + "".join(f"{row[c]:14.2f}" if c in row else " " * 14 for c in columns) + f"{ratio:14.3f}")
 
 

@@ -39,51 +39,47 @@ func Parse(text string) (*Formula, error) {
 	return formulas.store(text, &Formula{Expr: parsed}), nil
 }
 
-// A Binding is a Formula with its arguments. It lasts for one call.
+// A Binding is a Formula with its arguments. It lasts for one call, and is a value so that it can stay on the stack.
 type Binding struct {
 	// Shape is what the arrays broadcast to.
 	Shape []int
 
-	call      *operand.Call
 	code      *translation
 	usesIndex bool
 	arrays    []*cuda.Buffer
 	scalars   []any
 	// uniform says that every array has that shape already.
 	uniform bool
-
-	room [4]*cuda.Buffer
 }
 
 // Bind gives an expression its arguments, arrays or scalars, in the order that it first names them.
-func Bind(c *operand.Call, text string, args ...any) (*Binding, error) {
+func Bind(c *operand.Call, text string, args ...any) (Binding, error) {
 	f, err := Parse(text)
 	if err != nil {
-		return nil, err
+		return Binding{}, err
 	}
 	return f.Bind(c, args)
 }
 
 // Bind takes one argument for each of f's names.
-func (f *Formula) Bind(c *operand.Call, args []any) (*Binding, error) {
-	b := &Binding{call: c, usesIndex: f.UsesIndex, uniform: true}
-	b.arrays = b.room[:0]
+func (f *Formula) Bind(c *operand.Call, args []any) (Binding, error) {
+	b := Binding{usesIndex: f.UsesIndex, uniform: true, arrays: make([]*cuda.Buffer, 0, len(args)+1)}
 	signature := make([]byte, 0, 16)
 	for i, arg := range args {
-		t, err := b.add(f.Names[i], arg)
+		t, err := b.add(c, f.Names[i], arg)
 		if err != nil {
-			return nil, err
+			return Binding{}, err
 		}
 		signature = append(signature, byte(t))
 	}
 	var err error
 	if b.code, err = f.translate(signature); err != nil {
-		return nil, err
+		return Binding{}, err
 	}
 	b.scalars = make([]any, len(b.code.Scalars))
 	for i := range b.scalars {
 		if b.scalars[i], err = b.code.Scalars[i].Argument(args); err != nil {
-			return nil, err
+			return Binding{}, err
 		}
 	}
 	return b, nil
@@ -107,11 +103,11 @@ func (f *Formula) translate(signature []byte) (*translation, error) {
 // Type is the type of the expression's values.
 func (b *Binding) Type() expr.Type { return b.code.Result }
 
-func (b *Binding) add(name string, arg any) (expr.Type, error) {
+func (b *Binding) add(c *operand.Call, name string, arg any) (expr.Type, error) {
 	if scalar, ok := expr.ScalarOf(arg); ok {
 		return scalar.Type, nil
 	}
-	array, t, err := Numeric(b.call, name, arg)
+	array, t, err := Numeric(c, name, arg)
 	if err != nil {
 		return 0, err
 	}

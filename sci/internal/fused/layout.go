@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// threads is the size of every block, as in <sci/indexing.h>.
+	// threads is the size of a tile's block, as in <sci/indexing.h>.
 	threads = 256
 	// batch is the number of loads that a thread has in flight.
 	batch = 4
@@ -118,8 +118,12 @@ func tile(dev *cuda.Device, lines, steps int, along bool) tiling {
 	if along {
 		t.lanes, most = min(ceilPower(steps), warp), threads
 	}
-	for t.lanes < most && lines*t.lanes < waves*resident && steps/t.lanes >= 2*batch {
-		t.lanes *= 2
+	for ; t.lanes < most; t.lanes *= 2 {
+		// Merging lanes takes barriers, so a device with enough to do leaves each lane more.
+		busy, each := lines*t.lanes, steps/t.lanes
+		if busy >= waves*resident || each < 2*batch || busy >= resident/4 && each <= 8*batch {
+			break
+		}
 	}
 	t.splits = max(1, min(waves*resident/lines/t.lanes, steps/t.lanes/(4*batch), 1<<15))
 	if lines*t.lanes >= resident {
@@ -134,7 +138,8 @@ func (t tiling) config() cuda.LaunchConfig {
 
 // blocksFor launches at least n threads.
 func blocksFor(n int) cuda.LaunchConfig {
-	return cuda.LaunchConfig{Grid: cuda.Dim3{X: ceilDiv(n, threads)}, Block: cuda.Dim3{X: threads}}
+	const block = 128 // which streams memory about 1% faster than larger blocks
+	return cuda.LaunchConfig{Grid: cuda.Dim3{X: ceilDiv(n, block)}, Block: cuda.Dim3{X: block}}
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -16,12 +16,12 @@ func Map(c *operand.Call, dst *cuda.Buffer, text string, args ...any) (*cuda.Buf
 	if err != nil {
 		return nil, err
 	}
-	return b.Map(dst)
+	return b.Map(c, dst)
 }
 
 // Map stores the values in dst, or in a new Result of the call if dst is nil. It uses the Binding up.
-func (b *Binding) Map(dst *cuda.Buffer) (*cuda.Buffer, error) {
-	out, err := b.call.Output(dst, b.Type().DType(), b.Shape...)
+func (b *Binding) Map(c *operand.Call, dst *cuda.Buffer) (*cuda.Buffer, error) {
+	out, err := c.Output(dst, b.Type().DType(), b.Shape...)
 	if err != nil || out.Len() == 0 {
 		return out, err
 	}
@@ -33,10 +33,10 @@ func (b *Binding) Map(dst *cuda.Buffer) (*cuda.Buffer, error) {
 			return nil, err
 		}
 	}
-	return out, b.launchMap(out)
+	return out, b.launchMap(c.Stream, out)
 }
 
-func (b *Binding) launchMap(out *cuda.Buffer) (err error) {
+func (b *Binding) launchMap(s *cuda.Stream, out *cuda.Buffer) (err error) {
 	arrays := append(b.arrays, out) //nolint:gocritic // the spare room is there for this
 	if !out.Contiguous() && !b.usesIndex {
 		if err := transposeAll(arrays, memoryOrder(out)); err != nil {
@@ -57,7 +57,7 @@ func (b *Binding) launchMap(out *cuda.Buffer) (err error) {
 	for _, a := range arrays[:last] {
 		args = append(args, a)
 	}
-	return maps.Launch(b.call.Stream, key, "elementwise", blocksFor(workers), append(args, b.scalars...)...)
+	return maps.Launch(s, key, "elementwise", blocksFor(workers), append(args, b.scalars...)...)
 }
 
 // A mapKey has no rank for arrays that are dense and aligned.

@@ -52,7 +52,7 @@ func (r Reducer) compares() bool   { return r == Max || r == Min || r.givesIndex
 
 // Reduce reduces the values over axes, or over all if there are none. ddof is taken from the count that a mean or
 // variance divides by. It uses the Binding up.
-func (b *Binding) Reduce(dst *cuda.Buffer, reducer Reducer, ddof int, axes []int) (*cuda.Buffer, error) {
+func (b *Binding) Reduce(c *operand.Call, dst *cuda.Buffer, reducer Reducer, ddof int, axes []int) (*cuda.Buffer, error) {
 	r := reduction{Binding: b, key: reduceKey{source: b.code.source, reducer: reducer}, order: naturalOrder(len(b.Shape))}
 	r.key.wide, r.key.out = reducer.types(b.Type())
 	if err := b.broadcast(); err != nil {
@@ -69,7 +69,7 @@ func (b *Binding) Reduce(dst *cuda.Buffer, reducer Reducer, ddof int, axes []int
 	}
 	r.divisor = max(float64(r.length)-float64(ddof), 0)
 
-	out, err := b.call.Output(dst, r.key.out.DType(), r.resultShape(dst)...)
+	out, err := c.Output(dst, r.key.out.DType(), r.resultShape(dst)...)
 	if err != nil || out.Len() == 0 {
 		return out, err
 	}
@@ -78,7 +78,7 @@ func (b *Binding) Reduce(dst *cuda.Buffer, reducer Reducer, ddof int, axes []int
 			return nil, err
 		}
 	}
-	return out, r.run(out)
+	return out, r.run(c, out)
 }
 
 type reduction struct {
@@ -144,7 +144,7 @@ func (r *reduction) unitShape() []int {
 }
 
 // run goes through scratch memory where the lines, as the kernel numbers them, are not dense in out.
-func (r *reduction) run(out *cuda.Buffer) (err error) {
+func (r *reduction) run(c *operand.Call, out *cuda.Buffer) (err error) {
 	if err := r.arrange(); err != nil {
 		return err
 	}
@@ -157,16 +157,16 @@ func (r *reduction) run(out *cuda.Buffer) (err error) {
 		}
 	}
 	if out.Contiguous() {
-		return r.launch(out)
+		return r.launch(c, out)
 	}
-	dense, err := r.call.Scratch(out.DType(), out.Shape()...)
+	dense, err := c.Scratch(out.DType(), out.Shape()...)
 	if err != nil {
 		return err
 	}
-	if err := r.launch(dense); err != nil {
+	if err := r.launch(c, dense); err != nil {
 		return err
 	}
-	return r.call.Stream.Copy(out, dense)
+	return c.Stream.Copy(out, dense)
 }
 
 // arrange picks the kernel, and gives the arrays the axes that it wants.
@@ -242,8 +242,8 @@ func distinct(a *cuda.Buffer) int {
 	return count
 }
 
-func (r *reduction) launch(out *cuda.Buffer) (err error) {
-	s, lines := r.call.Stream, out.Len()
+func (r *reduction) launch(c *operand.Call, out *cuda.Buffer) (err error) {
+	s, lines := c.Stream, out.Len()
 	groups, steps := lines, r.length
 	if r.key.columns {
 		groups /= r.key.width
@@ -253,7 +253,7 @@ func (r *reduction) launch(out *cuda.Buffer) (err error) {
 	t := tile(s.Device(), groups, steps, r.along)
 	var partials any
 	if t.splits > 1 {
-		if partials, err = r.call.Scratch(cuda.Uint8, t.splits*lines*partialBytes); err != nil {
+		if partials, err = c.Scratch(cuda.Uint8, t.splits*lines*partialBytes); err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,7 @@ func (f *Fixture) Refuse(class error, words string) func(*cuda.Buffer, error) {
 	return func(b *cuda.Buffer, err error) {
 		f.T.Helper()
 		assert.Nil(f.T, b)
-		assert.ErrorIs(f.T, err, class)
+		require.ErrorIs(f.T, err, class)
 		assert.ErrorContains(f.T, err, words)
 	}
 }
