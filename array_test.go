@@ -92,6 +92,7 @@ func TestAnExportedStreamCoversAllPendingWork(t *testing.T) {
 	release := f.hold(a)
 	f.ok(a.Fill(must(x.Slice(0, 1)), 1), b.Fill(must(x.Slice(1, 2)), 2), b.Close())
 	exported := x.CUDAArrayInterface()
+	f.ok(a.Close())
 	releaseSoon(release)
 	assert.Equal(t, []int32{1, 2}, read[int32](t, consumer, exported))
 }

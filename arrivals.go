@@ -15,25 +15,50 @@ import (
 //
 // Allocations with no work between them arrive together, at one event, which is recorded only when work follows.
 type arrivals struct {
-	pending atomic.Bool // allocations are waiting for their event
-	mu      sync.Mutex
-	next    uint64
-	// events holds the latest few. An older arrival uses the oldest of these, which is later but safe.
-	events [32]driver.Event
+	mu sync.Mutex
+	// open is the arrival of the next allocation. pending is set while it has members, and so needs its event.
+	open    *arrival
+	pending atomic.Bool
+	// spare is an arrival that nothing needs any more, with its event.
+	spare  *arrival
+	closed bool
 }
 
 type arrival struct {
-	queue  *queue
-	number uint64
+	queue   *queue
+	event   driver.Event
+	members int
 }
 
-// arrive is called after an allocation on q.
-func (q *queue) arrive() arrival {
+// arrive is called after an allocation on q, which must leave the arrival when it is released.
+func (q *queue) arrive() *arrival {
 	a := &q.arrivals
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.pending.Store(true)
-	return arrival{q, a.next}
+	if a.open == nil {
+		if a.open, a.spare = a.spare, nil; a.open == nil {
+			a.open = &arrival{queue: q}
+		}
+	}
+	at := a.open
+	if at.members++; !a.pending.Load() {
+		a.pending.Store(true)
+	}
+	a.mu.Unlock()
+	return at
+}
+
+func (at *arrival) leave() (err error) {
+	a := &at.queue.arrivals
+	a.mu.Lock()
+	switch at.members--; {
+	case at.members > 0 || at == a.open:
+	case a.spare == nil && !a.closed:
+		a.spare = at
+	default:
+		err = at.destroy()
+	}
+	a.mu.Unlock()
+	return err
 }
 
 // sealArrivals is called before q is given work.
@@ -41,57 +66,66 @@ func (q *queue) sealArrivals() error {
 	if !q.arrivals.pending.Load() {
 		return nil
 	}
+	return q.lockAndRecordArrivals()
+}
+
+func (q *queue) lockAndRecordArrivals() error {
 	q.arrivals.mu.Lock()
 	defer q.arrivals.mu.Unlock()
 	return q.recordArrivals()
 }
 
-func (q *queue) recordArrivals() error {
+func (q *queue) recordArrivals() (err error) {
 	a := &q.arrivals
-	if !a.pending.Load() {
-		return nil
-	}
-	slot := &a.events[a.next%uint64(len(a.events))]
-	if *slot == nil {
-		e, err := q.dev.ctx.NewEvent(false)
-		if err != nil {
+	if at := a.open; at != nil && at.members > 0 {
+		if at.event == nil {
+			if at.event, err = q.dev.ctx.NewEvent(false); err != nil {
+				return err
+			}
+		}
+		if err := q.stream.Record(at.event); err != nil {
 			return err
 		}
-		*slot = e
+		a.open = nil
 	}
-	if err := q.stream.Record(*slot); err != nil {
-		return err
-	}
-	a.next++
 	a.pending.Store(false)
 	return nil
 }
 
-// precede makes other wait for the arrival.
-func (at arrival) precede(other *queue) error {
+// precede makes other wait for the arrival, of which the caller holds a member.
+func (at *arrival) precede(other *queue) error {
 	q := at.queue
 	if q == other {
 		return nil
 	}
 	return q.whileAlive(func() error {
-		a := &q.arrivals
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if at.number == a.next {
+		q.arrivals.mu.Lock()
+		defer q.arrivals.mu.Unlock()
+		if at == q.arrivals.open {
 			if err := q.recordArrivals(); err != nil {
 				return err
 			}
 		}
-		ring := uint64(len(a.events))
-		return other.stream.Wait(a.events[max(at.number, max(a.next, ring)-ring)%ring])
+		return other.stream.Wait(at.event)
 	})
 }
 
+// destroy leaves the arrivals that have members to the last of those.
 func (a *arrivals) destroy() (err error) {
-	for _, e := range a.events {
-		if e != nil {
-			err = multierr.Append(err, e.Destroy())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, at := range []*arrival{a.open, a.spare} {
+		if at != nil && at.members == 0 {
+			err = multierr.Append(err, at.destroy())
 		}
 	}
+	a.open, a.spare, a.closed = nil, nil, true
 	return err
+}
+
+func (at *arrival) destroy() error {
+	if at.event == nil {
+		return nil
+	}
+	return at.event.Destroy()
 }

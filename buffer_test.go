@@ -78,6 +78,9 @@ func TestNewMemoryIsSafeOnAnyStream(t *testing.T) {
 	other, early, kept := f.stream(), must(f.s.Alloc(cuda.Int32, 256)), must(f.s.Alloc(cuda.Int32, 256))
 	x := f.upload(repeat[int32](1, 256))
 	release := f.hold(f.s)
+	for range 100 {
+		f.ok(f.s.Fill(must(f.s.Alloc(cuda.Int32)), 0))
+	}
 	f.ok(f.s.Copy(kept, x), x.Close())
 	// What was allocated before the stream was held does not wait for it.
 	f.ok(other.Fill(early, 3), other.Sync())

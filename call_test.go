@@ -114,4 +114,7 @@ func TestEveryWaitThatHandsOutDataReportsAFailure(t *testing.T) {
 	cancelled := f.dev.SyncContext(ctx)
 	release()
 	require.ErrorIs(t, errors.Join(cancelled, f.dev.Sync()), failure)
+
+	f.ok(fail(f.s))
+	require.ErrorIs(t, f.dev.Close(), failure)
 }

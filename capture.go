@@ -37,7 +37,9 @@ type recording struct {
 	// definition is the one whose allocation nodes the steps may use, or nil.
 	definition  *nodeSet
 	conditional bool
-	depth       int
+	// oneCall is set when the function is ours, and calls no C library.
+	oneCall bool
+	depth   int
 
 	mu       sync.Mutex
 	plan     plan
@@ -78,12 +80,17 @@ func (d *Device) record(r *recording, f func(*Stream) error) (p *plan, err error
 	if r.depth > maxNesting {
 		return nil, invalid("conditionals are nested more than %d deep", maxNesting)
 	}
-	if err := d.registry.pin(); err != nil {
-		return nil, err
+	if !r.oneCall {
+		if _, inside := closingLocals.Current(); inside {
+			return nil, invalid("a stream's Local state is closed outside every capture, so its Close cannot begin one")
+		}
+		if err := d.registry.pin(); err != nil {
+			return nil, err
+		}
+		defer d.registry.unpin()
+		d.space.captures.enter()
+		defer d.space.captures.leave()
 	}
-	defer d.registry.unpin()
-	d.space.captures.enter()
-	defer d.space.captures.leave()
 
 	r.dev = d
 	s := r.newBranch()
@@ -145,7 +152,7 @@ func (b *branch) lock() error {
 		return errClosed(b.q.kind)
 	case b.suspended:
 		b.recording.mu.Unlock()
-		return invalid("the body of a conditional must use the stream that its function is given, not the one outside")
+		return errOuterStream
 	}
 	return nil
 }
@@ -244,8 +251,7 @@ func (b *branch) realStream() (*queue, error) {
 // checkOuterStream catches work meant for a capture that went to a stream outside it, and so would run just once, now.
 func (w *work) checkOuterStream() error {
 	r, inside := recordings.Current()
-	// Waits, and a library's setting up with no buffers, are what an outer stream is there for.
-	if !inside || r.dev.space != w.q.dev.space || len(w.holds) == 0 && w.name != "Call" || w.q.capture != nil && w.q.capture.recording == r {
+	if !inside || r.dev.space != w.q.dev.space || !w.isUserWork() || w.q.capture != nil && w.q.capture.recording == r {
 		return nil
 	}
 	later := RaceAccess{Operation: w.title(), Site: race.CallSite(), Stream: "a stream outside the capture"}

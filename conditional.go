@@ -7,6 +7,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/thread"
 )
 
 // If runs the work of then if cond is not zero, and else that of otherwise. Either may be nil. cond is one
@@ -48,6 +49,9 @@ func (s *Stream) conditional(name string, kind NodeKind, cond *Buffer, bodies ..
 	}
 	// Only a graph can decide on the device, so this becomes a graph of one node.
 	d := w.q.dev
+	outer := w.q
+	outer.conditionals.Add(1)
+	defer outer.conditionals.Add(-1)
 	p, err := d.record(&recording{}, func(inner *Stream) (err error) {
 		w, err := inner.begin(name)
 		if err != nil {
@@ -55,7 +59,8 @@ func (s *Stream) conditional(name string, kind NodeKind, cond *Buffer, bodies ..
 		}
 		err = errPanicked
 		defer func() { err = w.finish(err) }()
-		return w.recordConditional(kind, cond, bodies)
+		conditionalsOn.Run(outer, func() { err = w.recordConditional(kind, cond, bodies) })
+		return err
 	})
 	if err != nil {
 		return err
@@ -65,6 +70,19 @@ func (s *Stream) conditional(name string, kind NodeKind, cond *Buffer, bodies ..
 		return err
 	}
 	return multierr.Append(w.launchGraph(g), g.Close())
+}
+
+// conditionalsOn marks the goroutines that record bodies for a stream that is not capturing.
+var conditionalsOn thread.Scope[*queue]
+
+var errOuterStream = invalid("the body of a conditional must use the stream that its function is given, not the one outside")
+
+// checkNotInBody refuses work that was meant for a body, and would run whatever the condition.
+func (q *queue) checkNotInBody() error {
+	if on, _ := conditionalsOn.Current(); on == q {
+		return errOuterStream
+	}
+	return nil
 }
 
 func (w *work) recordConditional(kind NodeKind, cond *Buffer, bodies []func(*Stream) error) error {

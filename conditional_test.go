@@ -76,7 +76,7 @@ func TestConditionalsRefuseMistakes(t *testing.T) {
 	body, call := f.digits(x, 1), func(s *cuda.Stream) error { return s.Call(nil, nil, func() error { return nil }) }
 	for i, err := range []error{
 		f.s.If(nil, body, nil), f.s.If(f.upload([]float32{1}), body, nil), f.s.If(f.upload([]int32{1, 1}), body, nil),
-		f.s.While(x, nil), f.s.Switch(x),
+		f.s.If(x, func(*cuda.Stream) error { return body(f.s) }, nil), f.s.While(x, nil), f.s.Switch(x),
 		f.s.If(x, func(outer *cuda.Stream) error {
 			return outer.If(x, func(*cuda.Stream) error { return body(outer) }, nil)
 		}, nil),

@@ -10,6 +10,7 @@ import (
 	"github.com/gocudacore/cuda/internal/arrays"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/hostmem"
 	"github.com/gocudacore/cuda/internal/pack"
 	"github.com/gocudacore/cuda/internal/strides"
 )
@@ -137,10 +138,9 @@ func (w *work) download(src any, elem reflect.Type) (any, error) {
 			return nil, err
 		}
 	}
-	// A broadcast view can be far larger than any memory, and Go cannot recover from running out.
 	bytes := from.bytes()
-	if bytes > max(w.q.dev.properties.TotalMemory, 64<<30) {
-		return nil, driver.Errorf(ErrOutOfMemory, "the array's %d elements would take %d bytes", from.count, bytes)
+	if err := hostmem.Check(bytes); err != nil {
+		return nil, err
 	}
 	count := bytes / want.Size()
 	slice := reflect.MakeSlice(reflect.SliceOf(elem), count, count).Interface()
@@ -291,6 +291,9 @@ func (w *work) move(dst, src *operand) error {
 }
 
 func (w *work) copyWithHost(dst, src *operand) (err error) {
+	if err := hostmem.Check(src.bytes()); err != nil { // a broadcast array is gathered whole
+		return err
+	}
 	device := dst
 	if dst.host != nil {
 		device = src

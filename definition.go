@@ -91,28 +91,34 @@ func (w *work) recordEventNode(kind NodeKind, e *Event) error {
 // Capture adds all that f enqueues, conditionals and C libraries' work too. It returns the last nodes of that,
 // for later ones to come after.
 func (def *GraphDefinition) Capture(after []*Node, f func(s *Stream) error) ([]*Node, error) {
-	return def.add("Capture", after, f)
+	return def.add("Capture", after, &recording{}, f)
 }
 
 func (def *GraphDefinition) addOne(name string, after []*Node, f func(*work) error) (*Node, error) {
-	last, err := def.add(name, after, func(s *Stream) error {
-		w, err := s.begin(name)
-		if err != nil {
-			return err
-		}
-		w.prepared = true // a call with nothing to do still gets its node
-		return w.finish(f(w))
-	})
+	last, err := def.add(name, after, &recording{oneCall: true}, oneStep(name, f))
 	if err != nil {
 		return nil, err
 	}
 	return last[0], nil
 }
 
-func (def *GraphDefinition) add(name string, after []*Node, f func(*Stream) error) (last []*Node, err error) {
+// oneStep records f as one node, even if it finds nothing to do.
+func oneStep(name string, f func(*work) error) func(*Stream) error {
+	return func(s *Stream) error {
+		w, err := s.begin(name)
+		if err != nil {
+			return err
+		}
+		w.prepared = true
+		return w.finish(f(w))
+	}
+}
+
+func (def *GraphDefinition) add(name string, after []*Node, r *recording, f func(*Stream) error) (last []*Node, err error) {
 	defer runtime.KeepAlive(def)
 	err = def.nodes().call("GraphDefinition."+name, "GraphDefinition", func(n *nodeSet) error {
-		p, err := n.dev.record(&recording{definition: n}, f)
+		r.definition = n
+		p, err := n.dev.record(r, f)
 		if err != nil {
 			return err
 		}

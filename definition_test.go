@@ -111,7 +111,9 @@ func TestChangingOneNode(t *testing.T) {
 		f.ok(c.change())
 		assert.Equal(t, c.want, f.replay(g, x), "change %d", i)
 	}
-	assert.False(t, must(g.Enabled(launch)))
+	single := cuda.Dim3{X: 1, Y: 1, Z: 1}
+	want := cuda.NodeInfo{Kernel: f.kernel("bump"), Config: cuda.LaunchConfig{Grid: single, Block: single}, Writes: []*cuda.Buffer{x}}
+	assert.Equal(t, want, must(g.Describe(launch)))
 	require.ErrorIs(t, g.Replace(fill, f.digits(x, 1)), cuda.ErrInvalid)
 	require.ErrorIs(t, g.Replace(launch, f.digits(x, 1, 2)), cuda.ErrInvalid)
 	require.ErrorIs(t, g.SetArg(fill, 0, 1), cuda.ErrInvalid)
@@ -138,8 +140,10 @@ func TestEventNodesOrderOtherStreams(t *testing.T) {
 	f.ok(f.digits(x, 1)(before))
 	ready := must(before.Record(nil))
 	launch := must(def.Launch(after(must(def.Wait(nil, ready))), f.kernel("append"), one, x, 2))
-	must(def.Record(after(launch), done))
-	f.ok(ready.Close(), f.s.LaunchGraph(must(def.Instantiate())), later.Wait(done), f.digits(x, 3)(later))
+	record := must(def.Record(after(launch), must(f.s.Record(nil))))
+	g := must(def.Instantiate())
+	require.ErrorIs(t, g.SetEvent(launch, done), cuda.ErrInvalid)
+	f.ok(g.SetEvent(record, done), ready.Close(), f.s.LaunchGraph(g), later.Wait(done), f.digits(x, 3)(later))
 	assert.False(t, must(done.Ready()))
 	releaseSoon(release)
 	<-done.Done()
@@ -169,6 +173,9 @@ func TestAllocationNodes(t *testing.T) {
 	f.ok(f.s.Fill(must(a.Output(output)), 0), f.s.LaunchGraph(must(f.dev.Capture(func(s *cuda.Stream) error { return s.LaunchGraph(a) }))))
 	assert.Equal(t, int32(42), f.int32(must(a.Output(output))))
 	assert.Empty(t, f.dev.LiveBuffers())
+	_, reserved, err := f.dev.GraphMemory()
+	f.ok(err)
+	assert.Equal(t, !f.dev.IsCPU(), reserved > 0)
 
 	require.ErrorIs(t, f.s.Fill(temporary, 1), cuda.ErrInvalid)
 	_, err = a.Output(temporary)

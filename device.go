@@ -177,6 +177,7 @@ func (d *Device) close() error {
 		if q.releasing.Load() {
 			<-q.idle
 		}
+		err = multierr.Append(err, q.takeFailure())
 	}
 	<-d.chores.zero()
 	return multierr.Append(err, d.self.close())
@@ -185,7 +186,8 @@ func (d *Device) close() error {
 // finish runs when the Device is closed and the last thing made from it is gone.
 func (d *Device) finish() (err error) {
 	if d.private != nil {
-		err = multierr.Append(d.private.q.wait(context.Background()), d.private.q.stream.Destroy())
+		q := d.private.q
+		err = multierr.Combine(q.wait(context.Background()), q.arrivals.destroy(), q.stream.Destroy())
 	}
 	return multierr.Append(unlessLost(err), d.ctx.Release())
 }

@@ -72,9 +72,8 @@ func dotString(lines ...string) string {
 // label describes the node in a line or two.
 func (e *entry) label() []string {
 	s := e.step
-	if l := s.launch(); l != nil {
-		extent := func(d [3]uint32) Dim3 { return Dim3{int(d[0]), int(d[1]), int(d[2])} }
-		return []string{s.kernel.Name(), fmt.Sprintf("grid %v, block %v", extent(l.Grid), extent(l.Block))}
+	if info := e.info(); info.Kernel != nil {
+		return []string{info.Kernel.Name(), fmt.Sprintf("grid %v, block %v", info.Config.Grid, info.Config.Block)}
 	}
 	lines := []string{s.kind.String()}
 	if s.placeholder != nil {

@@ -57,15 +57,23 @@ func (g *Graph) SetEnabled(node *Node, enabled bool) error {
 	})
 }
 
-// Enabled reports whether a node of the graph is on.
-func (g *Graph) Enabled(node *Node) (enabled bool, err error) {
+// SetEvent gives a record or wait node another event.
+func (g *Graph) SetEvent(node *Node, e *Event) error {
 	defer runtime.KeepAlive(g)
-	err = g.nodes().locked("Graph.Enabled", "Graph", func(n *nodeSet) error {
-		e, err := n.find(node)
-		enabled = err == nil && !e.disabled
-		return err
-	})
-	return enabled, err
+	return g.nodes().call("Graph.SetEvent", "Graph", func(n *nodeSet) error { return n.setEvent(node, e, g.state) })
+}
+
+// SetEvent is [Graph.SetEvent] for the graphs instantiated from now on.
+func (def *GraphDefinition) SetEvent(node *Node, e *Event) error {
+	defer runtime.KeepAlive(def)
+	return def.nodes().call("GraphDefinition.SetEvent", "GraphDefinition", func(n *nodeSet) error { return n.setEvent(node, e, nil) })
+}
+
+func (n *nodeSet) setEvent(node *Node, e *Event, g *graphState) error {
+	if kind := node.Kind(); kind != RecordNode && kind != WaitNode {
+		return invalid("a %v node has no event", kind)
+	}
+	return n.replace(node, oneStep("SetEvent", func(w *work) error { return w.recordEventNode(node.kind, e) }), g)
 }
 
 // setValue is setArg for a plain value in a step that nobody shares, which can be changed where it is.

@@ -81,7 +81,7 @@ func (x *express) launch(s *Stream, k *Kernel, cfg *LaunchConfig, args []any) (l
 	}
 	q := s.q
 	x.recent.used = false
-	launched = !inHostFunction() && q.readyFor(&q.resource) && q.readyFor(k.program.life) && x.pack(q, k, args) &&
+	launched = !inHostFunction() && q.conditionals.Load() == 0 && q.readyFor(&q.resource) && q.readyFor(k.program.life) && x.pack(q, k, args) &&
 		(x.program == k.program.serial && x.symbol == k.signature.Symbol && x.cfg == *cfg || x.configure(q.dev, k, cfg)) &&
 		q.sealArrivals() == nil
 	if launched {

@@ -96,6 +96,8 @@ func (b *Buffer) acquireForHost() error {
 	switch {
 	case b.memory.kind == DeviceMemory:
 		return invalid("the host cannot reach device memory; use Download, or allocate with AllocPinned or AllocManaged")
+	case b.memory.readOnly:
+		return invalid("the array is read-only, and a Go slice is not; use Download")
 	case !b.contiguous:
 		return invalid("the view has strides %v, and a Go slice must be contiguous", b.layout.Strides)
 	case uintptr(b.ptr)%uintptr(b.dtype.GoType().Align()) != 0:

@@ -155,3 +155,66 @@ func (def *GraphDefinition) Edges() []Edge {
 	defer runtime.KeepAlive(def)
 	return def.nodes().edges()
 }
+
+// NodeInfo is what a node does now.
+type NodeInfo struct {
+	Enabled bool
+	// Kernel and Config are set for a kernel node. Config has the Grid and Block that Cover worked out.
+	Kernel *Kernel
+	Config LaunchConfig
+	// Reads and Writes list the buffers that the node uses, without those of its bodies. One that it writes is
+	// only in Writes.
+	Reads, Writes []*Buffer
+	// Bodies lists the nodes in each body of a conditional.
+	Bodies [][]*Node
+}
+
+// Describe returns what a node of the graph does.
+func (g *Graph) Describe(node *Node) (NodeInfo, error) {
+	defer runtime.KeepAlive(g)
+	return g.nodes().describe("Graph", node)
+}
+
+// Describe returns what a node of the definition does.
+func (def *GraphDefinition) Describe(node *Node) (NodeInfo, error) {
+	defer runtime.KeepAlive(def)
+	return def.nodes().describe("GraphDefinition", node)
+}
+
+func (n *nodeSet) describe(kind string, node *Node) (info NodeInfo, err error) {
+	err = n.locked(kind+".Describe", kind, func(n *nodeSet) error {
+		e, err := n.find(node)
+		if err == nil {
+			info = e.info()
+		}
+		return err
+	})
+	return info, err
+}
+
+func (e *entry) info() NodeInfo {
+	info := NodeInfo{Enabled: !e.disabled}
+	if l := e.step.launch(); l != nil {
+		widen := func(d [3]uint32) Dim3 { return Dim3{int(d[0]), int(d[1]), int(d[2])} }
+		info.Kernel, info.Config = e.step.kernel, LaunchConfig{
+			Grid: widen(l.Grid), Block: widen(l.Block), Cluster: widen(l.Cluster), SharedBytes: int(l.SharedBytes),
+			Cooperative: l.Cooperative, Priority: int(l.Priority),
+		}
+	}
+	for _, h := range e.step.holds {
+		if h.buffer != nil && h.writes {
+			info.Writes = append(info.Writes, h.buffer)
+		} else if h.buffer != nil {
+			info.Reads = append(info.Reads, h.buffer)
+		}
+	}
+	if e.step.condition != nil {
+		info.Bodies = make([][]*Node, len(e.bodies))
+		for i, body := range e.bodies {
+			for _, inner := range body.entries {
+				info.Bodies[i] = append(info.Bodies[i], inner.node)
+			}
+		}
+	}
+	return info
+}

@@ -28,6 +28,8 @@ type queue struct {
 	timeline *race.Timeline
 	// A companion only lends its handle to a capture. It runs nothing, and waiting for it would break the capture.
 	companion bool
+	// conditionals counts the calls that are recording bodies to run on the stream.
+	conditionals atomic.Int32
 
 	// solo serves the call that finds no other in progress. crowd takes the work of many.
 	solo    work
@@ -157,7 +159,7 @@ func (q *queue) releaseResource() (err error) {
 func (q *queue) destroy() {
 	defer close(q.idle)
 	d := q.dev
-	if q.parent == nil {
+	if q.parent == nil && !d.registry.closing.Load() { // Device.Close returns it
 		d.report("a host function on a closed stream", q.takeFailure())
 	}
 	q.locals.close(q, func() {

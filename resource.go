@@ -32,7 +32,7 @@ type resource struct {
 	earlier map[*queue]struct{}
 	pruneAt int
 	// arrival is the point in a stream from which memory exists.
-	arrival arrival
+	arrival *arrival
 
 	older, newer *resource
 }
@@ -59,11 +59,14 @@ func (d *Device) register(r *resource, kind string, owner releaser) error {
 }
 
 // retire ends r's life, and the Device's with the last one.
-func (r *resource) retire() error {
-	if r.dev.registry.remove(r) {
-		return r.dev.finish()
+func (r *resource) retire() (err error) {
+	if r.arrival != nil {
+		err = r.arrival.leave()
 	}
-	return nil
+	if r.dev.registry.remove(r) {
+		return multierr.Append(err, r.dev.finish())
+	}
+	return err
 }
 
 // acquire holds r until release.
@@ -142,7 +145,7 @@ func countdown(n int, f func()) func() {
 
 // usedOn notes that q is about to get work that uses r. The caller holds r.
 func (r *resource) usedOn(q *queue) error {
-	if r.arrival.queue != nil && !r.knows(q) {
+	if r.arrival != nil && !r.knows(q) {
 		if err := r.arrival.precede(q); err != nil {
 			return err
 		}

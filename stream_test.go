@@ -182,6 +182,9 @@ func TestLocalStateOutlivesTheStreamsWork(t *testing.T) {
 	_, err = s.Local([]int{1}, state.create)
 	require.ErrorIs(t, err, cuda.ErrInvalid)
 
+	_, err = s.Local("again", func() (io.Closer, error) { return s.Local("again", state.create) })
+	require.ErrorIs(t, err, cuda.ErrInvalid)
+
 	release := f.hold(s)
 	f.ok(s.Close())
 	time.Sleep(10 * time.Millisecond)

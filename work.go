@@ -155,6 +155,11 @@ func (w *work) prepare() error {
 			return err
 		}
 	}
+	if q.conditionals.Load() > 0 && w.isUserWork() {
+		if err := q.checkNotInBody(); err != nil {
+			return err
+		}
+	}
 	if w.prepared = true; q.capture != nil {
 		return nil
 	}
@@ -188,6 +193,10 @@ func (w *work) waitForProducer(handle uintptr) error {
 	w.borrowed = append(w.borrowed, producer)
 	return link(ctx, producer, w.q.stream)
 }
+
+// isUserWork is false for waits, and for a library's setting up with no buffers, which a function that records a
+// graph may well do on another stream.
+func (w *work) isUserWork() bool { return len(w.holds) > 0 || w.name == "Call" }
 
 // sync waits for the stream.
 func (w *work) sync(ctx context.Context) error {

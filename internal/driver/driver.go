@@ -42,6 +42,8 @@ type Context interface {
 	Load(code *object.Code) (Module, error)
 
 	Instantiate(g *Graph) (Executable, error)
+	// GraphMemory counts the bytes behind every graph's Allocs.
+	GraphMemory() (used, reserved int, err error)
 
 	// Bind runs f on a locked thread with the context current.
 	Bind(f func() error) error

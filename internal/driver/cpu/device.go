@@ -29,10 +29,11 @@ type device struct {
 	users sync.WaitGroup
 
 	mu sync.Mutex
-	// streams holds those not destroyed, by handle, and busy those with work, destroyed or not.
-	streams map[uintptr]*stream
-	busy    map[*stream]struct{}
-	modules []*module
+	// streams holds them all, by handle, and busy those with work, destroyed or not.
+	streams     map[uintptr]*stream
+	busy        map[*stream]struct{}
+	idleStreams []*stream
+	modules     []*module
 
 	workerMu sync.Mutex
 	worker   *worker.Worker

@@ -14,6 +14,8 @@ func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {
 	})
 }
 
+func (d *device) GraphMemory() (used, reserved int, err error) { return 0, 0, d.Err() }
+
 // A hostCall holds its stream while a Go function runs.
 type hostCall struct{ *driver.HostFunc }
 

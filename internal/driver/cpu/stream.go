@@ -42,9 +42,14 @@ func (d *device) NewStream(int) (driver.Stream, error) {
 	if err := d.Err(); err != nil {
 		return nil, err
 	}
-	s := &stream{device: d, handle: newHandle()}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if n := len(d.idleStreams); n > 0 {
+		s := d.idleStreams[n-1]
+		d.idleStreams = d.idleStreams[:n-1]
+		return s, nil
+	}
+	s := &stream{device: d, handle: newHandle()}
 	d.streams[s.handle] = s
 	return s, nil
 }
@@ -54,7 +59,7 @@ func (d *device) BorrowStream(handle uintptr) (driver.Stream, error) {
 	defer d.mu.Unlock()
 	s := d.streams[handle]
 	if s == nil {
-		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not the handle of an open stream of this CPU device", handle)
+		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not the handle of a stream of this CPU device", handle)
 	}
 	return borrowedStream{s}, nil
 }
@@ -67,10 +72,11 @@ func (s *stream) Handle() uintptr { return s.handle }
 
 func (s *stream) Capturing() (bool, error) { return false, nil }
 
+// Destroy keeps the stream for reuse, as the GPU does: its handle may live on in an array interface.
 func (s *stream) Destroy() error {
 	s.device.mu.Lock()
 	defer s.device.mu.Unlock()
-	delete(s.device.streams, s.handle)
+	s.device.idleStreams = append(s.device.idleStreams, s)
 	return nil
 }
 

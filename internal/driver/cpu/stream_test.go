@@ -103,7 +103,9 @@ func TestBorrowStream(t *testing.T) {
 	_, err = r.device.BorrowStream(r.stream.Handle())
 	require.NoError(t, err)
 	require.NoError(t, r.stream.Destroy())
-	for _, handle := range []uintptr{0, 1, 2, r.stream.Handle(), other.stream.Handle()} {
+	_, err = r.device.BorrowStream(r.stream.Handle())
+	require.NoError(t, err, "a handle outlives its stream, as on a GPU")
+	for _, handle := range []uintptr{0, 1, 2, other.stream.Handle()} {
 		_, err = r.device.BorrowStream(handle)
 		require.ErrorIs(t, err, driver.ErrInvalid)
 	}

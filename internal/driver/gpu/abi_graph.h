@@ -2,7 +2,7 @@
 
 typedef uintptr_t CUgraph, CUgraphNode, CUgraphExec, CUkernel, CUarray;
 typedef uint64_t CUgraphConditionalHandle;
-typedef int CUgraphNodeType, CUkernelNodeAttrID;
+typedef int CUgraphNodeType, CUkernelNodeAttrID, CUgraphMem_attribute;
 typedef void (*CUhostFn)(void *);
 
 typedef struct {
@@ -107,6 +107,8 @@ enum {
 	CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH = 1,
 	CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY = 8,
 	CU_MEMORYTYPE_UNIFIED = 4,
+	CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT = 0,
+	CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT = 2,
 #if CUDA_VERSION >= 12090
 	CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE = 1,
 #endif

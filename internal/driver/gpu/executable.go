@@ -8,6 +8,7 @@ import "C"
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"go.uber.org/multierr"
 
@@ -124,4 +125,16 @@ func (e *executable) Update(g *driver.Graph) error {
 
 func (e *executable) Destroy() error {
 	return multierr.Append(e.c.released("cuGraphExecDestroy", C.gc_cuGraphExecDestroy(e.c.handle, e.handle)), e.c.destroyGraph(e.root))
+}
+
+// GraphMemory implements driver.Context.
+func (c *Context) GraphMemory() (used, reserved int, err error) {
+	read := func(id C.CUgraphMem_attribute) int {
+		var bytes uint64
+		status := C.gc_cuDeviceGetGraphMemAttribute(c.handle, c.device, id, unsafe.Pointer(&bytes))
+		err = multierr.Append(err, c.check("cuDeviceGetGraphMemAttribute", status))
+		return int(bytes)
+	}
+	used, reserved = read(C.CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT), read(C.CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT)
+	return used, reserved, err
 }
