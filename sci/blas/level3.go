@@ -65,6 +65,11 @@ func (r triangular) call(c *dense.Call, maxRank int, op Op, alpha complex128, a 
 	t := scalars(c, alpha, 0, from, c.Rank("b", c.Target("b", b, from), 2, maxRank))
 	n := r.side.extent(b)
 	sameStack(c, "a", c.Shape("a", from, dense.Batched(from, 2, n, n)...), b)
+	if r.solves && r.side == Left && alpha == 1 && b.Len() == n && dense.Extent(b, 1) == 1 && n > 0 { // several times faster
+		square, column := c.Reshape(from, n, n), c.Get(b.Reshape(n))
+		c.Do(func() error { return Trsv(c.Stream, r.uplo, op, r.diag, square, column) })
+		return c.End()
+	}
 	B := c.Matrix(b, dense.Update, dense.AnyOrder)
 	A, u := useOf(c, op, t).operand(c, from, B)
 	r.side, r.uplo, r.use = r.side.in(B), r.uplo.in(A), u

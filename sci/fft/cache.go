@@ -55,12 +55,15 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 		return
 	}
 	defer func() { c.Check(cache.release(c.Stream, plan, false)) }()
-	if work == nil {
-		work = c.Scratch(cuda.Uint8, plan.workBytes)
-	} else if have := work.Len() * work.DType().Size(); have < plan.workBytes {
-		c.Failf(sci.ErrShape, "work has %d bytes, and arrays with these strides need %d", have, plan.workBytes)
+	reads, writes, direction := []*cuda.Buffer{in}, []*cuda.Buffer{out}, cufft.Forward
+	if plan.workBytes > 0 {
+		if work == nil {
+			work = c.Scratch(cuda.Uint8, plan.workBytes)
+		} else if have := work.Len() * work.DType().Size(); have < plan.workBytes {
+			c.Failf(sci.ErrShape, "work has %d bytes, and arrays with these strides need %d", have, plan.workBytes)
+		}
+		writes = append(writes, work)
 	}
-	reads, writes, direction := []*cuda.Buffer{in}, []*cuda.Buffer{out, work}, cufft.Forward
 	if f.inverse() {
 		direction = cufft.Inverse
 	}

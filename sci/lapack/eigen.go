@@ -1,7 +1,6 @@
 package lapack
 
 import (
-	"math"
 	"slices"
 
 	"github.com/gocudacore/cuda"
@@ -32,7 +31,7 @@ func Syevd(s *cuda.Stream, job Job, uplo blas.Uplo, a, values, info *cuda.Buffer
 	call := genericCall{Routine: cusolver.Syevd}
 	var A dense.Matrix
 	switch {
-	case p.OK() && !p.OnCPU() && p.batched(n) && a.Len() <= math.MaxInt32 && cusolver.SyevBatched.Run.Available() == nil:
+	case p.OK() && !p.OnCPU() && p.batched(n) && cusolver.SyevBatched.Run.Available() == nil:
 		call.Routine, call.batched, A = cusolver.SyevBatched, true, p.DenseMatrix(a, job.access())
 	case job == Vectors:
 		A = p.Matrix(a, dense.Update, dense.ColumnMajor)

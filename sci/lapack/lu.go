@@ -71,10 +71,5 @@ func Trtrs(s *cuda.Stream, uplo blas.Uplo, op blas.Op, a any, b, info *cuda.Buff
 }
 
 func (p *problem) triangular(uplo blas.Uplo, op blas.Op, diag blas.Diag, a, b *cuda.Buffer) {
-	if p.count == 1 && p.cols == 1 {
-		a, b = p.Reshape(a, p.rows, p.rows), p.Get(b.Reshape(p.rows))
-		p.Do(func() error { return blas.Trsv(p.Stream, uplo, op, diag, a, b) })
-	} else {
-		p.Do(func() error { return blas.Trsm(p.Stream, blas.Left, uplo, op, diag, 1, a, b) })
-	}
+	p.Do(func() error { return blas.Trsm(p.Stream, blas.Left, uplo, op, diag, 1, a, b) })
 }

@@ -19,6 +19,9 @@ import (
 // threads, so large matrices are better solved one after another.
 const maxBatched = 256
 
+// maxAtOnce bounds the stack in one call of the batched eigensolver, which fails on very long ones.
+const maxAtOnce = 4096
+
 // A problem is one call on a stack of matrices.
 type problem struct {
 	*dense.Call
@@ -114,23 +117,23 @@ type genericCall struct {
 	args func(i int) []int
 	// unsized counts those at the end that the size query lacks.
 	unsized int
-	// batched routines take the whole stack, and its count.
+	// batched routines take up to maxAtOnce matrices, and their count.
 	batched bool
 	// perturbation, if set, gets the largest of the routine's last results.
 	perturbation *float64
 }
 
 func (p *problem) generic(g genericCall) {
-	calls, tail := p.count, []int(nil)
+	step, tail := 1, func(int) []int { return nil }
 	if g.batched {
-		calls, tail = 1, []int{p.count}
+		step, tail = maxAtOnce, func(i int) []int { return []int{min(maxAtOnce, p.count-i)} }
 	}
 	var deviceBytes, hostBytes int
 	p.withOptions(dense.Operands{}, func(h *nvlib.Handle, options int) error {
 		args := g.args(0)
 		device, deviceAt := h.Result()
 		host, hostAt := h.Result()
-		err := h.Call(g.Size, slices.Concat([]int{h.Raw, options}, args[:len(args)-g.unsized], []int{p.code(), deviceAt, hostAt}, tail)...)
+		err := h.Call(g.Size, slices.Concat([]int{h.Raw, options}, args[:len(args)-g.unsized], []int{p.code(), deviceAt, hostAt}, tail(0))...)
 		deviceBytes, hostBytes = int(*device), int(*host)
 		return err
 	})
@@ -139,8 +142,8 @@ func (p *problem) generic(g genericCall) {
 		host = p.writes(p.Rows(p.Temporary(p.Stream.AllocPinned(cuda.Uint8, hostBytes)), dense.Write, 1)).Ptr()
 	}
 	p.withOptions(p.Operands, func(h *nvlib.Handle, options int) error {
-		for i := range calls {
-			args := slices.Concat([]int{h.Raw, options}, g.args(i), []int{p.code(), device, deviceBytes, host, hostBytes, p.info.At(i)}, tail)
+		for i := 0; i < p.count; i += step {
+			args := slices.Concat([]int{h.Raw, options}, g.args(i), []int{p.code(), device, deviceBytes, host, hostBytes, p.info.At(i)}, tail(i))
 			last, lastAt := h.Result()
 			if g.perturbation != nil {
 				args = append(args, lastAt)

@@ -47,12 +47,14 @@ func extreme(f *fixture) complex128 {
 	return map[bool]complex128{false: 0x1p100, true: 0x1p900}[dense.IsDouble(f.Type)]
 }
 
-// Each size takes another method on a GPU, and the fast ones must not be trusted where they are not exact.
+// Each size takes another method, and the fast ones must not be trusted where they are not exact.
 func TestSVDOfHardMatrices(t *testing.T) {
 	mattest.Sweep(t, 1, func(f *fixture) {
 		sizes := [][]int{{2, 9, 6}, {1, 5, 11}}
 		if !f.Stream.Device().IsCPU() {
-			sizes = append(sizes, mattest.Choose(f, []int{1, 70, 50}, []int{1, 50, 70}, []int{2, 64, 64}))
+			sizes = append(sizes, []int{1, 90, 50}, []int{1, 50, 70}, []int{2, 64, 64})
+		} else if !dense.IsDouble(f.Type) {
+			sizes = append(sizes, map[bool][]int{true: {1, 32, 35}, false: {2, 37, 32}}[dense.IsComplex(f.Type)])
 		}
 		for _, size := range sizes {
 			rows, cols, k := size[1], size[2], min(size[1], size[2])

@@ -63,6 +63,34 @@ __global__ void permutation(view<T, 3> p, view<const i64, 2> pivots) {
     p(matrix, i % rows, at) = T(1);
 }
 
+template <class X> struct doubled { typedef double type; };
+template <class X> struct doubled<complex<X>> { typedef c128 type; };
+typedef doubled<T>::type Wide;
+
+template <class To, class From> SCI_FN void convert(To &to, From from) { to = from; }
+template <class To, class From> SCI_FN void convert(complex<To> &to, complex<From> from) { to = complex<To>(from.re, from.im); }
+
+__global__ void widen(view<Wide, 3> to, view<const T, 3> from) {
+    i64 i = position();
+    if (i < to.size()) convert(to[i], from[i]);
+}
+
+__global__ void narrow_conjugate(view<T, 3> to, view<const Wide, 3> from) {
+    i64 i = position();
+    if (i < to.size()) convert(to[i], sci_conj(from[i]));
+}
+
+__global__ void roots(view<R, 2> sigma, view<const double, 2> negated) {
+    i64 i = position();
+    if (i < sigma.size()) sigma[i] = negated[i] < 0 ? sqrt(-negated[i]) : 0;
+}
+
+// match_signs negates each row of vh for which the real diagonal of r is negative.
+__global__ void match_signs(view<T, 3> vh, view<const T, 3> r) {
+    i64 i = position(), n = vh.extent(1), row = i / n % n;
+    if (i < vh.size() && sci_real(r(i / n / n, row, row)) < 0) vh[i] = -vh[i];
+}
+
 // divide_rows divides each row by its singular value, or clears it if that is negligible.
 __global__ void divide_rows(view<T, 3> x, view<const R, 2> sigma, R tolerance) {
     i64 i = position();

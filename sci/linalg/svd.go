@@ -3,7 +3,6 @@ package linalg
 import (
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/blas"
@@ -11,8 +10,8 @@ import (
 	"github.com/gocudacore/cuda/sci/lapack"
 )
 
-// minPolar is the least size at which the polar decomposition beats the QR iteration.
-const minPolar = 48
+// minLarge is the size from which other methods beat the QR iteration.
+const minLarge = 32
 
 // SVDOptions are the settings of [SVD]. nil is the zero value.
 type SVDOptions struct {
@@ -72,12 +71,15 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 	}
 	done := false
 	switch {
+	case min(rows, cols) >= minLarge && !dense.IsDouble(a.DType()):
+		c.throughGram(work, sigma, u, vh)
+		done = true
 	case c.OnCPU():
 	case dense.Extent(work, 3) > 1 && max(rows, cols) <= lapack.MaxJacobi:
 		done = c.converged(lapack.Gesvdj(c.Stream, c.working(work, order), sigma, u, vh, nil))
-	case min(rows, cols) >= minPolar:
+	case min(rows, cols) >= minLarge:
 		perturbation, err := lapack.Gesvdp(c.Stream, c.working(work, order), sigma, u, vh, nil)
-		done = c.converged(err) && c.negligible(perturbation, sigma)
+		done = c.converged(err) && perturbation == 0 // Any other is far beyond rounding error.
 	}
 	if !done {
 		c.Do(func() error { return lapack.Gesvd(c.Stream, work, sigma, u, vh, nil) })
@@ -85,12 +87,34 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 	c.rescale(sigma, scale)
 }
 
-// negligible reports whether a perturbation is within the rounding error that any method makes, in every matrix.
-func (c call) negligible(perturbation float64, sigma *cuda.Buffer) bool {
-	limit := 4 * math.Sqrt(float64(dense.Extent(sigma, 1))) * dense.Epsilon(sigma.DType())
-	return perturbation == 0 || !slices.ContainsFunc(c.Download(c.Range(sigma, 1, 0, 1)), func(largest complex128) bool {
-		return !(perturbation <= limit*real(largest))
-	})
+// throughGram decomposes a single-precision stack by the eigenvectors of aᴴ a, in double precision. Squaring costs
+// half of the digits, which leaves more than a has, whatever its rank. The columns of a v are then orthogonal
+// but for rounding, and QR makes them so where they are too small to be divided by sigma.
+func (c call) throughGram(a, sigma, u, vh *cuda.Buffer) {
+	if rows, cols := dense.Size(a); rows < cols { // aᵀ is vhᵀ diag(sigma) uᵀ.
+		if a = c.T(a); u != nil {
+			u, vh = c.T(vh), c.T(u)
+		}
+	}
+	t, double, n := a.DType(), cuda.Float64, dense.Extent(a, 1)
+	if dense.IsComplex(t) {
+		double = cuda.Complex128
+	}
+	wide, gram := c.ScratchIn(dense.ColumnMajor, double, a.Shape()), c.ScratchIn(dense.ColumnMajor, double, dense.Batched(a, 2, n, n))
+	values := c.Scratch(cuda.Float64, sigma.Shape()...)
+	c.launch(t, "widen", a.Len(), c.T(wide), c.T(a))
+	// Negated, so that the eigenvalues come largest first.
+	c.Do(func() error { return blas.GemmBatched(c.Stream, blas.ConjTrans, blas.NoTrans, -1, wide, wide, 0, gram) })
+	c.Do(func() error { return lapack.Syevd(c.Stream, u != nil, blas.Lower, gram, values, nil) })
+	c.launch(t, "roots", sigma.Len(), sigma, values)
+	if u == nil {
+		return
+	}
+	c.launch(t, "narrow_conjugate", vh.Len(), vh, c.T(gram))
+	width := dense.Extent(u, 1)
+	work, tau := c.reflectors(c.product(blas.NoTrans, a, blas.ConjTrans, vh), width)
+	c.launch(t, "match_signs", vh.Len(), vh, work)
+	c.Copy(u, c.formQ(work, tau, width))
 }
 
 // converged keeps any other error.

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"log"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/fft"
 	"github.com/gocudacore/cuda/sci/linalg"
+	"github.com/gocudacore/cuda/sci/random"
 )
 
 // burst is how many small products are enqueued between waits: too few to fill the driver's queue.
@@ -47,7 +47,7 @@ func run() (err error) {
 	}{
 		{"GEMM 4096", 40, 1, func() error { return discard(linalg.MatMul(s, nil, a, b)) }},
 		{"solve 4096", 15, 1, func() error { return discard(linalg.Solve(s, nil, a, y)) }},
-		{"rfft2 4096", 300, 1, func() error { return discard(fft.RFFT(s, nil, a, plane)) }},
+		{"rfft2 4096", 5000, 1, func() error { return discard(fft.RFFT(s, nil, a, plane)) }},
 		{"SVD 1024", 5, 1, func() error {
 			u, sigma, vh, err := linalg.SVD(s, medium, nil)
 			return multierr.Append(err, cuda.Close(u, sigma, vh))
@@ -86,16 +86,14 @@ func median(s *cuda.Stream, repeats, calls int, work func() error) (time.Duratio
 	return slices.Sorted(slices.Values(times[warmUps:]))[repeats/2], nil
 }
 
+var generator = random.New(1)
+
 func normal(s *cuda.Stream, shape []int) (*cuda.Buffer, error) {
-	count := 1
-	for _, n := range shape {
-		count *= n
+	b, err := s.Alloc(cuda.Float32, shape...)
+	if err != nil {
+		return nil, err
 	}
-	values := make([]float32, count)
-	for i := range values {
-		values[i] = float32(rand.NormFloat64())
-	}
-	return s.Upload(values, shape...)
+	return b, generator.Normal(s, b, 0, 1)
 }
 
 func discard(b *cuda.Buffer, err error) error { return multierr.Append(err, cuda.Close(b)) }

@@ -29,7 +29,7 @@ def report(name, library, convert, wait):
     for row, repeats, calls, work in [
         ("GEMM 4096", 40, 1, lambda: a @ b),
         ("solve 4096", 15, 1, lambda: library.linalg.solve(a, y)),
-        ("rfft2 4096", 300, 1, lambda: library.fft.rfft2(a)),
+        ("rfft2 4096", 5000, 1, lambda: library.fft.rfft2(a)),
         ("SVD 1024", 5, 1, lambda: library.linalg.svd(medium, full_matrices=False)),
         ("GEMM 64, host", 30, BURST, lambda: small @ small),
     ]:
