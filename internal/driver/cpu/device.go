@@ -37,6 +37,7 @@ type device struct {
 
 	workerMu sync.Mutex
 	worker   *worker.Worker
+	overlays map[driver.Ptr]arena.Overlay
 }
 
 func newDevice(opts Options, compiler *hostcc.Compiler, memory *arena.Arena) *device {
@@ -104,7 +105,10 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 		Print:  driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
 		Exited: func(err error) { d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err)) },
 	})
-	return d.worker, err
+	if err != nil {
+		return nil, err
+	}
+	return d.worker, d.shareWithWorker()
 }
 
 func (d *device) stopWorker() {

@@ -12,3 +12,4 @@
 #include "abi_graph.h"
 #include "abi_launch.h"
 #include "abi_texture.h"
+#include "abi_memory.h"

@@ -1,11 +1,9 @@
 package arena
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,11 +12,12 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/shm"
 )
 
 // newMapping settles for less than size where address space is short.
 func newMapping(size int) (mapping, error) {
-	file, err := MemoryFile("gocuda-memory")
+	file, err := shm.File("gocuda-memory")
 	if err != nil {
 		return mapping{}, err
 	}
@@ -48,28 +47,8 @@ func mapAnywhere(file *os.File, size int) (uintptr, error) {
 	if errno != 0 {
 		return 0, errno
 	}
-	// A core dump would otherwise read every page, and so commit it. Failing to say so does no other harm.
-	const dontDump = 16
-	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, address, uintptr(size), dontDump)
+	shm.SkipInCoreDumps(address, size)
 	return address, nil
-}
-
-// MemoryFile returns an empty file that has no name and lives in memory.
-func MemoryFile(label string) (*os.File, error) {
-	number, known := map[string]uintptr{"amd64": 319, "arm64": 279}[runtime.GOARCH]
-	if !known {
-		return nil, errors.ErrUnsupported
-	}
-	name, err := syscall.BytePtrFromString(label)
-	if err != nil {
-		return nil, err
-	}
-	const closeOnExec = 1
-	fd, _, errno := syscall.Syscall(number, uintptr(unsafe.Pointer(name)), closeOnExec, 0)
-	if errno != 0 {
-		return nil, fmt.Errorf("memfd_create: %w", errno)
-	}
-	return os.NewFile(fd, label), nil
 }
 
 // discard only saves memory, so a failure is of no consequence.

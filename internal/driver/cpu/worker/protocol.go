@@ -22,6 +22,7 @@ const (
 	kindWarning
 	kindSample
 	kindFault
+	kindOverlay
 )
 
 type header struct {

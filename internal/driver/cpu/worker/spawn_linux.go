@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
+	"github.com/gocudacore/cuda/internal/shm"
 )
 
 // spawn runs the program from memory, so that it needs no directory that allows execution.
 func (w *Worker) spawn() error {
-	program, err := arena.MemoryFile("gocuda-worker")
+	program, err := shm.File("gocuda-worker")
 	if err != nil {
 		return err
 	}

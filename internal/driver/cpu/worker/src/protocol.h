@@ -2,7 +2,7 @@
 
 enum { CONTROL_FD = 3, ARENA_FD = 4, EXIT_ADDRESS_TAKEN = 3 };
 
-enum Kind : uint32_t { RESOLVE, PROTECT, LAUNCH, INTERRUPT, DONE, PRINT, WARNING, SAMPLE, FAULT };
+enum Kind : uint32_t { RESOLVE, PROTECT, LAUNCH, INTERRUPT, DONE, PRINT, WARNING, SAMPLE, FAULT, OVERLAY };
 
 // A reply has the id of its request.
 struct Header {

@@ -2,6 +2,7 @@
 // needs only libc and libm. Code that it runs finds the hooks by name, as linker.h describes.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -31,6 +32,7 @@
 #include "library.h"
 #include "runner.h"
 #include "linker.h"
+#include "overlay.h"
 
 static void serve(const Header &header, char *payload) {
     switch (header.kind) {
@@ -38,6 +40,7 @@ static void serve(const Header &header, char *payload) {
     case PROTECT: return protect(header.id, (Protection *)payload, header.size / sizeof(Protection));
     case LAUNCH: return start_launch(header.id, payload, header.size);
     case INTERRUPT: return interrupt(header.id);
+    case OVERLAY: return overlay(header.id, *(Overlay *)payload);
     default: die("unknown request");
     }
 }

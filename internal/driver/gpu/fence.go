@@ -1,0 +1,73 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "calls.h"
+import "C"
+
+import (
+	"os"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/shm"
+)
+
+// fences are shared host memory, which the GPU's front end writes and polls without running a kernel.
+type fences struct {
+	c        *Context
+	counters shm.Counters
+	address  C.CUdeviceptr
+}
+
+// MapFences implements driver.Fencer.
+func (c *Context) MapFences(file *os.File, bytes int) (driver.Fences, error) {
+	counters, err := shm.MapCounters(file, bytes)
+	if err != nil {
+		return nil, err
+	}
+	host := unsafe.Pointer(&counters[0])
+	status := C.gc_cuMemHostRegister(c.handle, host, C.size_t(bytes), C.CU_MEMHOSTREGISTER_PORTABLE|C.CU_MEMHOSTREGISTER_DEVICEMAP)
+	if err := c.check("cuMemHostRegister", status); err != nil {
+		return nil, multierr.Append(err, counters.Unmap())
+	}
+	var address C.CUdeviceptr
+	err = c.check("cuMemHostGetDevicePointer", C.gc_cuMemHostGetDevicePointer(c.handle, &address, host, 0))
+	f := &fences{c: c, counters: counters, address: address}
+	if err != nil {
+		return nil, multierr.Append(err, f.Unmap())
+	}
+	return f, nil
+}
+
+func (f *fences) Signal(s driver.Stream, slot int, value uint32) error {
+	return f.c.check("cuStreamWriteValue32", inTurn(s, func(stream C.CUstream) C.CUresult {
+		return C.gc_cuStreamWriteValue32(f.c.handle, stream, f.address+C.CUdeviceptr(4*slot), C.uint32_t(value), C.CU_STREAM_WRITE_VALUE_DEFAULT)
+	}))
+}
+
+func (f *fences) Await(s driver.Stream, slot int, value uint32) error {
+	return f.c.check("cuStreamWaitValue32", inTurn(s, func(stream C.CUstream) C.CUresult {
+		return C.gc_cuStreamWaitValue32(f.c.handle, stream, f.address+C.CUdeviceptr(4*slot), C.uint32_t(value), C.CU_STREAM_WAIT_VALUE_GEQ)
+	}))
+}
+
+func (f *fences) Unmap() error {
+	status := blocking(func() C.CUresult { return C.gc_cuMemHostUnregister(f.c.handle, unsafe.Pointer(&f.counters[0])) })
+	return multierr.Append(f.c.released("cuMemHostUnregister", status), f.counters.Unmap())
+}
+
+// Idle implements driver.Idler.
+func (s *stream) Idle() (bool, error) {
+	return s.c.ready("cuStreamQuery", C.gc_spin_stream(s.c.handle, s.handle, 0))
+}
+
+// inTurn enqueues on one of this back end's streams.
+func inTurn(s driver.Stream, enqueue func(C.CUstream) C.CUresult) C.CUresult {
+	own := s.(*stream)
+	own.turn.Lock()
+	defer own.turn.Unlock()
+	return enqueue(own.handle)
+}

@@ -1,0 +1,90 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"math"
+	"os"
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A hostPool keeps freed pinned or managed blocks by size. The driver's own pools of these need CUDA 13, and
+// would have the host wait for a stream before it touches new memory.
+type hostPool struct {
+	c    *Context
+	kind driver.MemoryKind
+	idle idle[driver.Ptr]
+
+	mu             sync.Mutex
+	reserved, peak int
+}
+
+func (p *hostPool) Alloc(_ driver.Stream, bytes int) (driver.Ptr, error) {
+	class := pinnedClass(bytes)
+	if ptr, ok := p.idle.take(class); ok {
+		return ptr, nil
+	}
+	ptr, err := p.c.AllocHost(p.kind, class)
+	if err == nil {
+		p.count(class)
+	}
+	return ptr, err
+}
+
+func (p *hostPool) Free(_ driver.Stream, ptr driver.Ptr, bytes int) error {
+	p.idle.put(pinnedClass(bytes), ptr, math.MaxInt)
+	return nil
+}
+
+func (p *hostPool) count(bytes int) (reserved int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reserved += bytes
+	p.peak = max(p.peak, p.reserved)
+	return p.reserved
+}
+
+func (p *hostPool) Reserved() (now, peak int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reserved, p.peak, nil
+}
+
+func (p *hostPool) Trim(keep int) (err error) {
+	for class, blocks := range p.idle.drain() {
+		for _, ptr := range blocks {
+			if p.count(0)-class < keep {
+				p.idle.put(class, ptr, math.MaxInt)
+				continue
+			}
+			p.count(-class)
+			if p.kind == driver.Pinned {
+				err = multierr.Append(err, p.c.freePinned(ptr))
+			} else {
+				err = multierr.Append(err, p.c.free(ptr))
+			}
+		}
+	}
+	return err
+}
+
+func (p *hostPool) SetAccess(_ int, allowed bool) error {
+	if !allowed {
+		return driver.Errorf(driver.ErrNotSupported, "every GPU can always reach pinned and managed memory")
+	}
+	return nil
+}
+
+var errUnshared = driver.Errorf(driver.ErrInvalid, "the pool is not shareable")
+
+func (p *hostPool) Export() (*os.File, error) { return nil, errUnshared }
+
+func (p *hostPool) Describe(driver.Ptr) (driver.Descriptor, error) {
+	return driver.Descriptor{}, errUnshared
+}
+
+func (p *hostPool) Destroy() error { return p.Trim(0) }
