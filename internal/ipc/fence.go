@@ -1,0 +1,200 @@
+package ipc
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/wire"
+)
+
+// FenceBytes is the size of each side's file of counters.
+const FenceBytes = 4 * wire.FenceSlots
+
+// sweepInterval is how often pending fences are looked at. Streams wait for them by themselves: this only paces
+// the freeing of memory that nobody reclaims.
+const sweepInterval = 2 * time.Millisecond
+
+// A Fence is a point in a stream, ours or the other side's. nil is one that was reached before it was announced.
+type Fence struct {
+	wire.Fence
+	table *table
+	// lost reports that a fence of ours will never be reached.
+	lost            func() error
+	settled, broken bool
+	// Both run under the lock: onSettled once the fence is reached or broken, onBroken before waiters are freed.
+	onSettled, onBroken func()
+}
+
+type table struct {
+	file     *os.File
+	counters shm.Counters
+}
+
+// open takes over file, even if it fails.
+func (t *table) open(file *os.File) (err error) {
+	if t.counters, err = shm.MapCounters(file, FenceBytes); err != nil {
+		closeFiles(file)
+		return fmt.Errorf("the file of fences: %w", err)
+	}
+	t.file = file
+	return nil
+}
+
+func (t *table) close() {
+	if t.counters != nil {
+		_ = t.counters.Unmap() // It fails only for what was never mapped.
+		closeFiles(t.file)
+		t.counters = nil
+	}
+}
+
+func (f *Fence) reached() bool {
+	return f == nil || f.settled || f.table.counters.Reached(int(f.Slot), f.Value)
+}
+
+func (f *Fence) force() {
+	if !f.reached() {
+		f.table.counters.At(int(f.Slot)).Store(f.Value)
+	}
+}
+
+// FenceFiles returns the files of counters, which close when the session ends. theirs is nil until they are heard from.
+func (s *Session) FenceFiles() (ours, theirs *os.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ours.file, s.theirs.file
+}
+
+// Ended reports whether the connection is gone, so that no fence is pending or ever will be.
+func (s *Session) Ended() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ended != nil
+}
+
+// Signal has enqueue arrange for a counter to be set. If lost returns an error before that happens, the session
+// ends, which frees the other side's streams.
+func (s *Session) Signal(enqueue func(slot int, value uint32) error, lost func() error) (wire.Fence, error) {
+	f, err := s.issue(lost)
+	if f == nil {
+		return wire.Fence{}, err
+	}
+	if err = enqueue(int(f.Slot), f.Value); err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		f.force()
+	}
+	return f.Fence, err
+}
+
+// issue picks a slot with nothing pending: streams finish in any order, and a counter must never go back.
+func (s *Session) issue(lost func() error) (*Fence, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended != nil {
+		return nil, nil
+	}
+	if s.issued == nil {
+		s.issued = make([]uint32, wire.FenceSlots)
+	}
+	for range wire.FenceSlots {
+		if s.cursor = s.cursor%(wire.FenceSlots-1) + 1; s.ours.counters.Reached(s.cursor, s.issued[s.cursor]) {
+			s.issued[s.cursor]++
+			f := &Fence{Fence: wire.Fence{Slot: uint32(s.cursor), Value: s.issued[s.cursor]}, table: &s.ours, lost: lost}
+			s.watch(f)
+			return f, nil
+		}
+	}
+	return nil, driver.Errorf(driver.ErrOutOfMemory, "%d hand-overs are waiting for their streams; Sync, and try again", wire.FenceSlots-1)
+}
+
+// expect takes note of a fence that the other side announced.
+func (s *Session) expect(announced wire.Fence) (*Fence, error) {
+	if announced.Slot == 0 {
+		return nil, nil
+	}
+	switch ahead := int32(announced.Value - s.theirs.counters.At(int(announced.Slot)).Load()); {
+	case ahead <= 0:
+		return nil, nil
+	case ahead > 1:
+		return nil, violation("a fence is %d steps ahead of its counter", ahead)
+	}
+	f := &Fence{Fence: announced, table: &s.theirs}
+	s.watch(f)
+	return f, nil
+}
+
+// Pending reports whether a stream has to wait for f, and whether the other side died before reaching it. If that
+// happens later, onBroken is called. It must not block or call the Session.
+func (s *Session) Pending(f *Fence, onBroken func()) (pending, broken bool) {
+	if f == nil {
+		return false, false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.onBroken = onBroken
+	return !f.reached(), f.broken
+}
+
+func (s *Session) watch(f *Fence) {
+	if s.pending = append(s.pending, f); s.sweeper == nil {
+		s.sweeper = time.AfterFunc(sweepInterval, s.sweep)
+	}
+}
+
+func (s *Session) sweep() {
+	if oldest := s.settleReached(); oldest != nil {
+		if err := oldest.lost(); err != nil {
+			s.mu.Lock()
+			defer s.unlock()
+			if !oldest.reached() {
+				s.end(err, false)
+			}
+		}
+	}
+}
+
+// settleReached returns the oldest fence of ours that is still pending.
+func (s *Session) settleReached() *Fence {
+	s.mu.Lock()
+	defer s.unlock()
+	s.pending = slices.DeleteFunc(s.pending, func(f *Fence) bool {
+		if f.reached() {
+			f.settle()
+		}
+		return f.settled
+	})
+	if len(s.pending) == 0 {
+		s.sweeper = nil
+		return nil
+	}
+	s.sweeper.Reset(sweepInterval)
+	if i := slices.IndexFunc(s.pending, func(f *Fence) bool { return f.lost != nil }); i >= 0 {
+		return s.pending[i]
+	}
+	return nil
+}
+
+func (f *Fence) settle() {
+	if f.settled = true; f.onSettled != nil {
+		f.onSettled()
+	}
+}
+
+// breakFences does from the host what the other side's streams no longer can.
+func (s *Session) breakFences() {
+	for _, f := range s.pending {
+		if f.table == &s.theirs && !f.reached() {
+			if f.broken = true; f.onBroken != nil {
+				f.onBroken()
+			}
+			f.force()
+		}
+		f.settle()
+	}
+	s.pending = nil
+}

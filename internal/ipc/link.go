@@ -1,0 +1,150 @@
+package ipc
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/wire"
+)
+
+// A link carries messages and files over a socket. Posting never blocks.
+type link struct {
+	conn *net.UnixConn
+	// failed is told of a write error that the reader would not see.
+	failed func(error)
+
+	mu sync.Mutex
+	// outbox holds what the socket had no room for. A goroutine drains it while it is not empty.
+	outbox []parcel
+	closed bool
+}
+
+type parcel struct {
+	data []byte
+	file *os.File // owned, or nil
+}
+
+// flushTime bounds how long a link that is finished tries to deliver its last messages.
+const flushTime = 5 * time.Second
+
+// post takes over file.
+func (l *link) post(data []byte, file *os.File) {
+	p := parcel{data, file}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || len(l.outbox) == 0 && l.write(&p, false) {
+		closeFiles(p.file)
+		return
+	}
+	if l.outbox = append(l.outbox, p); len(l.outbox) == 1 {
+		go l.drain()
+	}
+}
+
+// write reports whether p is done with, sent or not.
+func (l *link) write(p *parcel, wait bool) (done bool) {
+	for len(p.data) > 0 {
+		n, err := send(l.conn, p.data, p.file, wait)
+		if err != nil {
+			if !hungUp(err) {
+				go l.failed(err)
+			}
+			return true
+		}
+		if n == 0 {
+			return false
+		}
+		closeFiles(p.file)
+		p.data, p.file = p.data[n:], nil
+	}
+	return true
+}
+
+func (l *link) drain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.outbox) > 0 {
+		p := l.outbox[0]
+		l.mu.Unlock()
+		l.write(&p, true)
+		closeFiles(p.file)
+		l.mu.Lock()
+		l.outbox[0], l.outbox = parcel{}, l.outbox[1:]
+	}
+	if l.closed {
+		_ = l.conn.Close() // Nothing is left to lose.
+	}
+}
+
+// close ends the connection, after what was posted if flush is set.
+func (l *link) close(flush bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	if len(l.outbox) == 0 || !flush || l.conn.SetWriteDeadline(time.Now().Add(flushTime)) != nil {
+		_ = l.conn.Close() // A socket's Close delivers nothing, so its failure loses nothing.
+	}
+}
+
+// read gives handle each message, and the file that came with it, until an error. The end of the data is io.EOF.
+func (l *link) read(handle func(wire.Message, *os.File) error) error {
+	const maxWaitingFiles = 2
+	var files []*os.File
+	defer func() { closeFiles(files...) }()
+	// A packet socket drops what does not fit, so a whole message always does.
+	buffer, control, filled := make([]byte, 2*wire.MaxBytes), make([]byte, 128), 0
+	for {
+		n, arrived, err := receive(l.conn, buffer[filled:], control)
+		files = append(files, arrived...)
+		if hungUp(err) || err == nil && n == 0 {
+			return io.EOF
+		} else if err != nil {
+			return err
+		}
+		data := buffer[:filled+n]
+		for {
+			m, size, err := wire.Decode(data)
+			if err != nil {
+				return err
+			} else if m == nil {
+				break
+			}
+			var file *os.File
+			if wire.HasFile(m) {
+				if len(files) == 0 {
+					return violation("a message came without its file descriptor")
+				}
+				file, files = files[0], files[1:]
+			}
+			if err := handle(m, file); err != nil {
+				return err
+			}
+			data = data[size:]
+		}
+		if filled = copy(buffer, data); len(files) > min(filled, maxWaitingFiles) {
+			return violation("file descriptors came that no message asked for")
+		}
+	}
+}
+
+func hungUp(err error) bool {
+	return err != nil && (errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || brokenPipe(err))
+}
+
+// closeFiles is for files that were never written through, whose Close has nothing to report.
+func closeFiles(files ...*os.File) {
+	for _, f := range files {
+		if f != nil {
+			_ = f.Close()
+		}
+	}
+}
+
+func violation(format string, args ...any) error {
+	return driver.Errorf(driver.ErrInvalid, format, args...)
+}
