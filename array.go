@@ -195,6 +195,8 @@ func (d *Device) recognise(v any) (o operand, err error) {
 		return d.recogniseBuffer(v)
 	case Array:
 		return d.recogniseArray(v)
+	case DLPackTensor:
+		return d.recogniseDLPack(v)
 	case Ptr:
 		o = operand{value: v, ptr: driver.Ptr(v), contiguous: true}
 		return o, d.locate(&o, 0, 0)
@@ -388,5 +390,3 @@ func (w *work) useOperand(o *operand, writes bool) error {
 	w.orderWith(o.producer)
 	return nil
 }
-
-func isPointer(v any) bool { return reflect.TypeOf(v).Kind() == reflect.Pointer }

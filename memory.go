@@ -52,7 +52,7 @@ func (s *Stream) AllocManaged(t DType, shape ...int) (*Buffer, error) {
 // An allocation is the memory behind a Buffer and its views.
 type allocation struct {
 	resource
-	source  memoryOwner
+	source  memoryOwner // nil if there is nothing to free
 	ptr     driver.Ptr
 	bytes   int
 	kind    MemoryKind
@@ -71,7 +71,7 @@ type allocation struct {
 	readOnly    bool
 	producer    uintptr // another library's stream
 	placeholder *placeholder
-	// loans counts the other processes that have the memory, during which it must not be written.
+	// loans counts the Sends that await their Reclaim, during which the memory must not be written.
 	loans atomic.Int32
 }
 
@@ -128,7 +128,10 @@ func (w *work) allocate(source memorySource, t DType, shape []int) (*Buffer, err
 	}
 	a.dev = d
 	if err = a.obtain(source, s); err != nil && a.bytes <= d.capacity(a.kind) {
-		err = d.reclaiming(err, func() error { return a.obtain(source, s) })
+		err = d.reclaiming(err, func() error {
+			d.report("trimming pools", d.trimPools())
+			return a.obtain(source, s)
+		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%d bytes of %v, with %d in use: %w", a.bytes, a.kind, d.bytesInUse.Load(), err)
@@ -147,6 +150,14 @@ func (d *Device) ownedBuffer(a *allocation, t DType, layout strides.Layout) (*Bu
 	return b, nil
 }
 
+// adopt makes the Buffer that holds memory of another process or library, which counts as a buffer of no bytes.
+// It has no backstop. If adopt fails it frees the memory.
+func (d *Device) adopt(a *allocation, t DType, layout strides.Layout) (*Buffer, error) {
+	a.counted, a.dtype, a.shape = true, t, layout.Shape
+	d.buffers.Add(1)
+	return d.ownedBuffer(a, t, layout)
+}
+
 // obtain gets a's memory, or leaves nothing behind.
 func (a *allocation) obtain(source memorySource, s *Stream) error {
 	d := a.dev
@@ -154,6 +165,10 @@ func (a *allocation) obtain(source memorySource, s *Stream) error {
 		return err
 	}
 	if a.bytes == 0 {
+		a.source = nil
+		if m, ok := source.(*pooled); ok && m.pool.shared != nil {
+			a.source = new(emptyShareable)
+		}
 		return nil
 	}
 	p, ordered, err := source.allocate(s, a)
@@ -194,7 +209,7 @@ func (a *allocation) releaseResource() error {
 		a.dev.unreserve(a.bytes)
 		a.dev.space.frees.Add(1)
 	}
-	if a.bytes == 0 && a.counted {
+	if a.source == nil {
 		return a.retire()
 	}
 	return a.source.free(a)
@@ -245,21 +260,34 @@ func (deviceMemory) free(a *allocation) error {
 
 // freeInOrder calls free with a stream that is past all the work that uses a, and then retires a.
 func (a *allocation) freeInOrder(free func(driver.Stream) error) error {
-	var room [2]*queue
-	if users := a.users(room[:0]); len(users) == 1 {
-		if q := users[0]; q.borrowed == nil && q.dev.ctx == a.dev.ctx && q.alive.Acquire() {
-			err := free(q.stream)
-			q.releaseAlive()
-			return multierr.Append(err, a.retire())
-		}
+	if q := a.soleUser(); q != nil {
+		err := free(q.stream)
+		q.releaseAlive()
+		return multierr.Append(err, a.retire())
 	}
+	a.freeWhenIdle(func(s *Stream) error { return free(s.q.stream) })
+	return nil
+}
+
+// freeWhenIdle calls free, which may block, with an idle stream once the work that uses a is done, and then retires a.
+func (a *allocation) freeWhenIdle(free func(*Stream) error) {
 	a.afterUsers(func() error {
 		private, err := a.dev.privateStream()
 		if err != nil {
 			return err
 		}
-		return free(private.q.stream)
+		return free(private)
 	})
+}
+
+// soleUser returns the one stream that used a, held alive, if work can be put on it to follow all of a's.
+func (a *allocation) soleUser() *queue {
+	var room [2]*queue
+	if users := a.users(room[:0]); len(users) == 1 {
+		if q := users[0]; q.borrowed == nil && q.dev.ctx == a.dev.ctx && q.alive.Acquire() {
+			return q
+		}
+	}
 	return nil
 }
 

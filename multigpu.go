@@ -1,0 +1,55 @@
+package cuda
+
+import "github.com/gocudacore/cuda/internal/driver"
+
+// CanAccess reports whether d's kernels can use owner's memory, once [Device.EnableAccess] has been called.
+// [Stream.Copy] works between any two GPUs, whatever this says.
+func (d *Device) CanAccess(owner *Device) (can bool, err error) {
+	err = d.call("CanAccess", func() error {
+		can, err = d.canAccess(owner)
+		return err
+	})
+	return can, err
+}
+
+// EnableAccess lets d's kernels use the memory that Alloc and Upload give on owner's GPU, and growable memory that
+// is added from now on. It goes one way, and lasts for the life of the process. A Pool has [Pool.SetAccess].
+func (d *Device) EnableAccess(owner *Device) error {
+	return d.call("EnableAccess", func() error {
+		if same, err := d.checkPeer(owner); same || err != nil {
+			return err
+		}
+		return d.ctx.(driver.MultiGPU).EnableAccess(owner.properties.Ordinal)
+	})
+}
+
+func (d *Device) canAccess(owner *Device) (bool, error) {
+	for _, each := range []*Device{d, owner} {
+		if err := each.enter(); err != nil {
+			return false, err
+		}
+		defer each.leave()
+	}
+	multi, ok := d.ctx.(driver.MultiGPU)
+	if d.space == owner.space || !ok || owner.IsCPU() {
+		return d.space == owner.space, nil
+	}
+	return multi.CanAccess(owner.properties.Ordinal)
+}
+
+// checkPeer fails unless d is on owner's device, or on a GPU that can reach it.
+func (d *Device) checkPeer(owner *Device) (same bool, err error) {
+	can, err := d.canAccess(owner)
+	if err == nil && !can {
+		err = unsupported("%v has no path to the memory of %v", d, owner)
+	}
+	return err == nil && d.space == owner.space, err
+}
+
+// copyAcross copies between dense arrays, of which one is on a GPU that the stream's kernels cannot reach.
+func (w *work) copyAcross(dst, src *operand) error {
+	if multi, ok := w.q.dev.ctx.(driver.MultiGPU); ok && w.q.capture == nil {
+		return multi.CopyAcross(w.q.stream, dst.ptr, src.ptr, dst.bytes())
+	}
+	return w.target.Copy(dst.ptr, src.ptr, dst.bytes())
+}
