@@ -22,7 +22,10 @@ const n = 1001
 // everySize runs f as one rank on any device, and as 2 and 4 processes where there is a GPU.
 func everySize(t *testing.T, f func(r *rank)) {
 	t.Parallel()
-	t.Run("1", func(t *testing.T) { f(join(t)) })
+	t.Run("1", func(t *testing.T) {
+		t.Parallel()
+		f(join(t))
+	})
 	for _, size := range []int{2, 4} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			onGPUs(t, ranktest.Job{Size: size}, func(t *testing.T) {
@@ -338,4 +341,17 @@ func testCloseUnderGraph(r *rank) {
 	r.ok(r.s.LaunchGraph(graph))
 	r.ok(graph.Close())
 	r.expect(sumOf(n, r.all()...), dst)
+}
+
+// TestConditional records what a conditional's body cannot hold: NCCL's events and host functions.
+func TestConditional(t *testing.T) {
+	onGPUs(t, ranktest.Job{Size: 2}, func(t *testing.T) {
+		r := join(t)
+		b := r.upload(data(r.Rank(), n))
+		err := r.s.If(r.upload([]int32{1}), func(s *cuda.Stream) error { return r.AllReduce(r.ctx, s, b, b, nccl.Sum) }, nil)
+		t.Log(err)
+		require.Error(t, err)
+		r.ok(r.AllReduce(r.ctx, r.s, b, b, nccl.Sum))
+		r.expect(sumOf(n, 0, 1), b)
+	})
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/multierr"
+
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 	"github.com/gocudacore/cuda/nccl/internal/lifetime"
@@ -41,7 +43,6 @@ const (
 
 var (
 	serials         atomic.Uint64
-	errAbortCalled  = errors.New("Abort was called") //nolint:staticcheck // It starts with a method's name.
 	errZeroComm     = invalid("the Comm is nil or zero; get one from Join")
 	errInsideAGroup = invalid("it waits, and so cannot be part of a Group; call it after Group returns")
 )
@@ -156,7 +157,7 @@ func (c *Comm) Barrier(ctx context.Context, s *cuda.Stream) error {
 	if err = c.issue(ctx, &operation{kind: allReduce, stream: s, dst: token, src: token}); err == nil {
 		err = c.wait(ctx, s)
 	}
-	return failed("Barrier", errors.Join(err, token.Close()))
+	return failed("Barrier", multierr.Append(err, token.Close()))
 }
 
 // Split divides the communicator, and waits for all its ranks to call it. Those that give one color form a new
@@ -242,7 +243,7 @@ const unwindTimeout = time.Second
 // never blocks. To put one deadline on all that a job does, use context.AfterFunc(ctx, comm.Abort).
 func (c *Comm) Abort() {
 	if !c.isZero() {
-		_ = c.life.Fail(errAbortCalled) // Later calls return it.
+		_ = c.life.Fail(lifetime.ErrRequested) // Later calls return it.
 	}
 }
 
@@ -271,9 +272,6 @@ func (c *Comm) shutdown(ctx context.Context) error {
 	err := c.life.Close(ctx, c.drain)
 	if failure := c.life.Failure(); failure != nil && c.session != nil {
 		c.session.Leave(failure)
-	}
-	if errors.Is(err, errAbortCalled) {
-		return nil
 	}
 	return err
 }

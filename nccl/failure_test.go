@@ -182,6 +182,7 @@ func TestAbsentRank(t *testing.T) {
 }
 
 func TestAbort(t *testing.T) {
+	t.Parallel()
 	r := join(t)
 	part, err := r.Split(r.ctx, 0, 0)
 	r.ok(err)
@@ -193,6 +194,7 @@ func TestAbort(t *testing.T) {
 }
 
 func TestClosesWithDevice(t *testing.T) {
+	t.Parallel()
 	r := join(t)
 	b := r.upload(data(0, n))
 	_, err := r.Device().Capture(func(s *cuda.Stream) error { return r.AllReduce(r.ctx, s, b, b, nccl.Sum) })

@@ -17,6 +17,7 @@ import (
 
 // TestJoinAll drives every GPU from one goroutine.
 func TestJoinAll(t *testing.T) {
+	t.Parallel()
 	ctx, devices := timeout(t, time.Minute), []*cuda.Device{device(t)}
 	if !devices[0].IsCPU() {
 		_, err := nccl.JoinAll(ctx, devices[0], devices[0])

@@ -14,9 +14,9 @@ import (
 	"github.com/gocudacore/cuda/nccl"
 )
 
-func refused(t assert.TestingT, class error, text string, err error) {
-	assert.ErrorIs(t, err, class, text)
-	assert.ErrorContains(t, err, text)
+func refused(t require.TestingT, class error, text string, err error) {
+	require.ErrorIs(t, err, class, text)
+	require.ErrorContains(t, err, text)
 }
 
 func testRefusals(r *rank) {

@@ -34,7 +34,10 @@ func TestRun(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, kMeansInGo(makePoints(0, points)), centers)
 	}
-	t.Run("1", rank)
+	t.Run("1", func(t *testing.T) {
+		t.Parallel()
+		rank(t)
+	})
 	for _, size := range []int{2, 4} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			cudatest.RequireGPU(t, dev)

@@ -160,7 +160,7 @@ func buildShim(t *testing.T, dir string) string {
 
 // timeLeft makes a stuck rank print its goroutines before this process has to.
 func timeLeft(t *testing.T) time.Duration {
-	const margin = 5 * time.Second
+	const margin = 2 * time.Second
 	left := limit
 	if deadline, ok := t.Deadline(); ok {
 		left = min(left, time.Until(deadline))

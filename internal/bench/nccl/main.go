@@ -137,11 +137,17 @@ func (b *bench) compare(title string, bytes, rounds, batch int, untilDone bool) 
 	if err := errors.Join(srcErr, dstErr, b.s.Fill(src, 1)); err != nil {
 		return err
 	}
-	fromC := func() error {
-		return b.s.Native(nil, nil, func(stream uintptr) error {
-			return check(C.all_reduce(b.c.allReduce, C.int(batch), C.uintptr_t(src.Ptr()), C.uintptr_t(dst.Ptr()), C.size_t(src.Len()), b.peer, C.uintptr_t(stream)))
-		})
+	from, to, count := C.uintptr_t(src.Ptr()), C.uintptr_t(dst.Ptr()), C.size_t(src.Len())
+	native := func(cgoCalls, each int) func() error {
+		return func() error {
+			return b.s.Native(nil, nil, func(stream uintptr) error {
+				return measure.Times(cgoCalls, func() error {
+					return check(C.all_reduce(b.c.allReduce, C.int(each), from, to, count, b.peer, C.uintptr_t(stream)))
+				})()
+			})
+		}
 	}
+	fromC := native(1, batch)
 	fromGo := measure.Times(batch, func() error { return b.comm.AllReduce(b.ctx, b.s, dst, src, nccl.Sum) })
 	wait := func() error { return b.s.SyncContext(b.ctx) }
 	contender := func(name string, enqueue func() error) measure.Contender {
@@ -151,6 +157,9 @@ func (b *bench) compare(title string, bytes, rounds, batch int, untilDone bool) 
 		return measure.Contender{Name: name, Run: enqueue, After: wait}
 	}
 	contenders := []measure.Contender{contender("C", fromC), contender("Comm.AllReduce", fromGo), contender("C again", fromC)}
+	if !untilDone {
+		contenders = append(contenders, contender("cgo, unchecked", native(batch, 1)), contender("Native, unchecked", measure.Times(batch, native(1, 1))))
+	}
 	if b.comm.Rank() == 0 {
 		return measure.Compare(title, rounds, batch, contenders...)
 	}

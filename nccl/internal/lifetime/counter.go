@@ -27,13 +27,6 @@ func (c *Counter) Add(s *cuda.Stream) error {
 	return err
 }
 
-// Count returns the number that are left.
-func (c *Counter) Count() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.count
-}
-
 // Zero returns a channel that is closed when none is left.
 func (c *Counter) Zero() <-chan struct{} {
 	c.mu.Lock()

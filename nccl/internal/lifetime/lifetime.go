@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/multierr"
+
 	"github.com/gocudacore/cuda"
 )
 
@@ -28,10 +30,17 @@ type Handle interface {
 // ErrAborted is matched by every failure.
 var ErrAborted = errors.New("the communicator was aborted")
 
+// ErrRequested is the cause of a failure that the program asked for, and that Close does not report.
+var ErrRequested = errors.New("Abort was called")
+
 var errClosed = fmt.Errorf("the communicator is %w", cuda.ErrClosed)
 
-// pollInterval bounds how late a failure, or the deadline of a blocked call, is noticed.
-const pollInterval = 10 * time.Millisecond
+const (
+	// pollInterval bounds how late a failure, or the deadline of a blocked call, is noticed.
+	pollInterval = 10 * time.Millisecond
+	// graphGrace is how long Close waits for graphs that were just closed, which let go in the background.
+	graphGrace = 200 * time.Millisecond
+)
 
 // A Life is the state of one communicator.
 type Life struct {
@@ -234,19 +243,28 @@ func (l *Life) Close(ctx context.Context, drain func(context.Context) error) err
 	case <-l.failed.Done():
 	}
 	if stop() {
-		return l.Failure()
+		return l.unexpected()
 	}
 	close(l.drained)
-	if l.Graphs.Count() > 0 {
-		return errors.Join(l.Failure(), err)
+	select {
+	case <-l.Graphs.Zero():
+	case <-time.After(graphGrace):
+		return multierr.Combine(l.unexpected(), err)
 	}
 	select {
 	case freeErr := <-l.freeErr:
-		return errors.Join(l.Failure(), err, freeErr)
+		return multierr.Combine(l.unexpected(), err, freeErr)
 	case <-ctx.Done():
-		return errors.Join(l.Failure(), err, fmt.Errorf("NCCL is still freeing the communicator, "+
+		return multierr.Combine(l.unexpected(), err, fmt.Errorf("NCCL is still freeing the communicator, "+
 			"which waits for this GPU's kernels and this host's other ranks: %w", ContextError(ctx)))
 	}
+}
+
+func (l *Life) unexpected() error {
+	if err := l.Failure(); !errors.Is(err, ErrRequested) {
+		return err
+	}
+	return nil
 }
 
 // FailWhenDone makes l fail if ctx ends before stop is called. stop reports whether it has.

@@ -75,7 +75,6 @@ func soon(t *testing.T) context.Context {
 func graphOf(t *testing.T, l *Life) *cuda.Graph {
 	graph, err := cudatest.Device(t).Capture(func(s *cuda.Stream) error { return errors.Join(l.Graphs.Add(s), l.Graphs.Add(s)) })
 	require.NoError(t, err)
-	require.Equal(t, 1, l.Graphs.Count())
 	return graph
 }
 
@@ -141,7 +140,7 @@ func TestDeadlineOfClose(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	})
-	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 	h.expect(t, "aborted", "freed")
 }
 

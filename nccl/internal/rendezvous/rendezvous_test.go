@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
@@ -64,7 +63,7 @@ func meetAll(t *testing.T, cfg Config) []*Session {
 	return sessions
 }
 
-func lost(t *testing.T, s *Session) error {
+func lost(s *Session) error {
 	select {
 	case <-s.Lost().Done():
 	case <-time.After(time.Minute):
@@ -85,9 +84,9 @@ func TestLeaving(t *testing.T) {
 	require.NoError(t, s[0].Lost().Err())
 
 	s[2].channels[0].conn.Close()
-	require.ErrorContains(t, lost(t, s[0]), "rank 2 died")
-	s[0].Leave(errors.Join(lost(t, s[0]), errors.New(string(bytes.Repeat([]byte{'<'}, 1<<17)))))
-	require.ErrorContains(t, lost(t, s[3]), "rank 0 reports: rank 2 died")
+	require.ErrorContains(t, lost(s[0]), "rank 2 died")
+	s[0].Leave(errors.Join(lost(s[0]), errors.New(string(bytes.Repeat([]byte{'<'}, 1<<17)))))
+	require.ErrorContains(t, lost(s[3]), "rank 0 reports: rank 2 died")
 	require.NoError(t, s[1].Lost().Err())
 }
 
@@ -161,7 +160,7 @@ func TestListensOnlyWhereTold(t *testing.T) {
 	conn, err := dial(ctx, cfg.Address)
 	require.NoError(t, err)
 	require.NoError(t, conn.Close())
-	assert.ErrorContains(t, (<-begin(ctx, cfg, 0)).err, "must be a free port")
+	require.ErrorContains(t, (<-begin(ctx, cfg, 0)).err, "must be a free port")
 
 	// The port is still free at another loopback address, on systems that have one.
 	if probe, err := net.Listen("tcp", "127.0.0.2:0"); err == nil {
