@@ -35,7 +35,14 @@ func (b *batch) run() error {
 	if b.entered == nil {
 		b.entered = b.enter
 	}
-	return b.descend()
+	err := b.descend()
+	// After an abort, NCCL's call may succeed and do nothing.
+	for i := range b.operations {
+		if failure := b.operations[i].comm.life.Failure(); failure != nil {
+			return failure
+		}
+	}
+	return err
 }
 
 func (b *batch) descend() error {
@@ -69,17 +76,13 @@ func (b *batch) enter(stream uintptr) error {
 		o := &b.operations[i]
 		b.calls = o.appendCalls(b.calls, b.handles[slices.Index(b.streams, o.stream)])
 	}
-	// After an error NCCL promises nothing of a communicator. After an abort, the call may succeed and do nothing.
 	err := libnccl.Enqueue(b.calls)
-	var failure error
-	for i := range b.operations {
-		if life := b.operations[i].comm.life; err != nil {
-			failure = life.Fail(err)
-		} else if failure == nil {
-			failure = life.Failure()
+	if err != nil { // NCCL promises nothing of a communicator after that.
+		for i := range b.operations {
+			_ = b.operations[i].comm.life.Fail(err) // run returns it.
 		}
 	}
-	return failure
+	return err
 }
 
 // copyLocally is what every operation comes to for the one rank of the CPU device.

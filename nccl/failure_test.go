@@ -105,6 +105,16 @@ func TestKilledRank(t *testing.T) {
 				err := r.sumAndWait(r.ctx, b)
 				require.NotErrorIs(t, err, context.DeadlineExceeded)
 				r.expectAborted(err)
+
+				survivors, err := nccl.FromEnvironment()
+				r.ok(err)
+				survivors.Size--
+				r.Comm, err = nccl.Join(r.ctx, r.Device(), &survivors)
+				r.ok(err)
+				b = r.upload(data(r.Rank(), n))
+				r.ok(r.sumAndWait(r.ctx, b))
+				r.expect(sumOf(n, r.all()...), b)
+				r.ok(r.Close())
 			})
 		})
 	}

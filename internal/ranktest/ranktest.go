@@ -30,6 +30,7 @@ func StayOnLoopback() {
 	for name, value := range map[string]string{
 		"NCCL_SOCKET_IFNAME": "lo", "NCCL_SOCKET_FAMILY": "AF_INET", "NCCL_NET": "Socket", "NCCL_NET_PLUGIN": "none",
 		"NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0",
+		"NCCL_MAX_NCHANNELS": "2", // Each channel adds to the time that joining takes.
 	} {
 		os.Setenv(name, value)
 	}

@@ -90,6 +90,12 @@ func TestLeaving(t *testing.T) {
 	require.NoError(t, s[1].Lost().Err())
 }
 
+func TestRankZeroDies(t *testing.T) {
+	s := meetAll(t, config(t, 2))
+	s[0].channels[0].conn.Close()
+	require.ErrorContains(t, lost(s[1]), "rank 0 died")
+}
+
 func TestAbsentRanks(t *testing.T) {
 	cfg := config(t, 20)
 	err := (<-begin(within(t, 20*time.Millisecond), cfg, 1)).err
