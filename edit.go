@@ -231,7 +231,7 @@ func (g *graphState) changed(e *entry, old *step) error {
 	}
 	g.usage = nil
 	if was, now := old.launch(), e.step.launch(); was != nil && now != nil &&
-		was.Cluster == now.Cluster && was.Cooperative == now.Cooperative && was.Priority == now.Priority &&
+		was.Cluster == now.Cluster && was.Cooperative == now.Cooperative && was.Priority == now.Priority && was.Programmatic == now.Programmatic &&
 		g.executable.SetLaunch(e.id, now) == nil {
 		return nil
 	}

@@ -37,7 +37,7 @@ type LaunchConfig struct {
 	Priority int
 	// Programmatic lets this kernel start before the one ahead of it has ended; it must then call
 	// cudaGridDependencySynchronize, of cuda_device_runtime_api.h, before it touches memory. It is a hint: below
-	// compute capability 9.0, and in a graph, the kernel just waits as usual.
+	// compute capability 9.0, and in a conditional, the kernel just waits as usual.
 	Programmatic bool
 
 	// covered counts the axes given to Cover, and extent holds them.

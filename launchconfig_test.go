@@ -149,21 +149,39 @@ func TestACooperativeGridSynchronisesOrIsRefused(t *testing.T) {
 func TestAProgrammaticLaunchStartsEarlyAndStillSeesResults(t *testing.T) {
 	f := gpuFixture(t, hopperSource)
 	produce, consume, early := f.kernel("produce"), f.kernel("consume"), one
-	overlaps := func(run func(func(*cuda.Stream) error) error, cycles int) bool {
-		started, value, overlapped := f.upload([]int32{0}), f.upload([]int32{0}), f.upload([]int32{0})
-		defer cuda.Close(started, value, overlapped)
-		f.ok(run(func(s *cuda.Stream) error {
-			f.ok(s.Launch(produce, one, started, value, overlapped, cycles))
-			return s.Launch(consume, early, started, value)
-		}))
-		assert.Equal(t, int32(42), f.int32(value))
-		return f.int32(overlapped) != 0
-	}
-	directly := func(work func(*cuda.Stream) error) error { return work(f.s) }
-	assert.False(t, overlaps(directly, 1e7))
 	early.Programmatic = true
-	assert.True(t, overlaps(directly, 4e9))
-	f.directlyAndCaptured(func(run func(func(*cuda.Stream) error) error) { overlaps(run, 1e6) })
+	started, value, overlapped, result := f.upload([]int32{0}), f.upload([]int32{0}), f.upload([]int32{0}), f.upload([]int32{0})
+	const patient, brief = 4e9, 1e7
+	pair := func(cfg cuda.LaunchConfig, cycles int) func(*cuda.Stream) error {
+		return func(s *cuda.Stream) error {
+			f.ok(s.Fill(started, 0), s.Fill(value, 0), s.Fill(overlapped, 0))
+			f.ok(s.Launch(produce, one, started, value, overlapped, cycles), s.Launch(consume, cfg, started, value))
+			return s.Copy(result, value)
+		}
+	}
+	expect := func(err error, wantResult, wantOverlap int32) {
+		t.Helper()
+		require.NoError(t, err)
+		assert.Equal(t, []int32{wantResult, wantOverlap}, []int32{f.int32(result), f.int32(overlapped)})
+	}
+	f.directlyAndCaptured(func(run func(func(*cuda.Stream) error) error) {
+		expect(run(pair(one, brief)), 42, 0)
+		expect(run(pair(early, patient)), 42, 1)
+	})
+	expect(f.s.If(f.upload([]int32{1}), pair(early, brief), nil), 42, 0)
+
+	// An edit leaves no early edge to a node that does not wait by itself.
+	g := must(f.dev.Capture(pair(early, brief)))
+	f.ok(g.SetEnabled(g.Launches(consume)[0], false))
+	expect(f.s.LaunchGraph(g), 41, 0)
+	f.ok(g.Update(pair(early, patient)))
+	expect(f.s.LaunchGraph(g), 42, 1)
+	first, second := g.Launches(produce)[0], g.Launches(consume)[0]
+	f.ok(g.SetEnabled(first, false))
+	expect(f.s.LaunchGraph(g), 1, 0)
+	f.ok(g.SetEnabled(first, true), g.SetArg(first, 3, brief))
+	f.ok(g.Replace(second, func(s *cuda.Stream) error { return s.Launch(consume, one, started, value) }))
+	expect(f.s.LaunchGraph(g), 42, 0)
 }
 
 func TestAnUrgentKernelOvertakesWaitingBlocks(t *testing.T) {

@@ -88,7 +88,13 @@ func (k *Kernel) AvailableSharedBytes(blocks, threads int) (bytes int, err error
 // MaxClusterSize returns the most blocks that a cluster can have, given cfg's Block and SharedBytes.
 func (k *Kernel) MaxClusterSize(cfg LaunchConfig) (blocks int, err error) {
 	cfg.Cluster = Dim3{}
-	return k.askAboutClusters("MaxClusterSize", cfg, driver.ClusterCounter.LargestCluster)
+	return k.askAboutClusters("MaxClusterSize", cfg, func(counter driver.ClusterCounter, l *driver.Launch) (int, error) {
+		most, err := counter.LargestCluster(l)
+		if l.Cluster[0] != 0 {
+			most = min(most, int(volume(l.Cluster))) // the driver overlooks a shape that the source fixes
+		}
+		return most, err
+	})
 }
 
 // ActiveClusters returns how many clusters the Device runs at once, given cfg's Cluster, Block and SharedBytes.

@@ -50,7 +50,7 @@ func (b *Buffer) TensorMap(opts *TensorMapOptions) (*TensorMap, error) {
 	}
 	d, m := b.life.dev, &TensorMap{buffer: b, writes: !opts.ReadOnly && !b.memory.readOnly}
 	err := d.call("TensorMap", func() error {
-		tensor, err := tensormap.Describe(b.ptr, b.dtype.t, b.layout, tensormap.Options(*opts))
+		tensor, err := tensormap.Describe(b.ptr, b.dtype.t, b.layout, tensormap.Options(*opts), d.properties.SharedPerMultiprocessor)
 		if err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ func TestTensorMapsOfEveryWidth(t *testing.T) {
 		f.ok(f.run(f.s, "load_box", m, 16/elem.Size(), 0, 0, got, 32))
 		assert.Equal(t, read[uint8](t, f.s, raw)[16:48], got, elem)
 	}
-	_, err := must(raw.Reshape(2, 1, 32)).TensorMap(&cuda.TensorMapOptions{Box: []int{1, 1, 1}, Interleave: 32, Swizzle: 32})
+	_, err := must(raw.Reshape(2, 1, 32)).TensorMap(&cuda.TensorMapOptions{Box: []int{1, 1, 16}, Interleave: 32, Swizzle: 32})
 	require.NoError(t, err)
 }
 
@@ -103,6 +103,8 @@ func TestTensorMapsNameTheRuleThatIsBroken(t *testing.T) {
 		"Box is []":             {matrix, box()},
 		"Box is [257 4]":        {matrix, box(257, 4)},
 		"multiple of 16":        {matrix, box(2, 3)},
+		"has 262144 bytes":      {matrix, box(256, 256)},
+		"has 4 bytes":           {must(matrix.Reshape(2, 4, 64)), cuda.TensorMapOptions{Box: []int{1, 1, 1}, Interleave: 16}},
 		"must be dense":         {must(matrix.Transpose()), box(4, 4)},
 		"aligned to 16":         {must(matrix.SliceAxis(1, 1, 9, 1)), box(4, 4)},
 		"stride of 8 bytes":     {must(matrix.Reshape(256, 2)), box(4, 4)},

@@ -201,8 +201,8 @@ func TestTextureMistakes(t *testing.T) {
 	texture, surface, memory := must(a.NewTexture(nil)), must(a.NewSurface()), must(f.s.Alloc(cuda.Float32, 4, 33))
 	failure := func(_ any, err error) error { return err }
 	for says, err := range map[string]error{
-		"for a cudaTextureObject_t": f.run(f.s, "sample2", surface, nil, nil),
-		"for a cudaSurfaceObject_t": f.run(f.s, "scale_surface", texture, 1),
+		"got a Surface": f.run(f.s, "sample2", surface, nil, nil),
+		"got a Texture": f.run(f.s, "scale_surface", texture, 1),
 		"argument 0":                f.run(f.s, "by_handle", texture, 0, nil),
 		"argument 1":                f.run(f.s, "by_handle", nil, texture, nil),
 		"Texture is nil":            f.run(f.s, "sample2", new(cuda.Texture), nil, nil),

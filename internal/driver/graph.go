@@ -92,7 +92,7 @@ type Executable interface {
 	Launch(s Stream) error
 	// Upload does ahead of time what the first Launch would.
 	Upload(s Stream) error
-	// SetLaunch replaces a node that is one Launch, by one with the same cluster, priority and cooperation.
+	// SetLaunch replaces a node that is one Launch, by one with the same Cluster, Priority, Cooperative and Programmatic.
 	SetLaunch(id int, l *Launch) error
 	// SetEnabled is for nodes that only launch, copy or fill.
 	SetEnabled(id int, enabled bool) error

@@ -28,8 +28,8 @@ type Options struct {
 	FillNaN, TF32, FlushToZero, ReadOnly bool
 }
 
-// Describe puts an array at ptr in the hardware's terms.
-func Describe(ptr driver.Ptr, t *dtype.Type, l strides.Layout, o Options) (*driver.TiledTensor, error) {
+// Describe puts an array at ptr in the hardware's terms, for a multiprocessor with so much shared memory.
+func Describe(ptr driver.Ptr, t *dtype.Type, l strides.Layout, o Options, sharedBytes int) (*driver.TiledTensor, error) {
 	rank := len(l.Shape)
 	if o.Steps == nil {
 		o.Steps = slices.Repeat([]int{1}, rank)
@@ -47,6 +47,13 @@ func Describe(ptr driver.Ptr, t *dtype.Type, l strides.Layout, o Options) (*driv
 	}
 	if err := o.checkBox(l); err != nil {
 		return nil, err
+	}
+	bytes := int64(l.Elem)
+	for axis, extent := range o.Box {
+		bytes *= int64((extent + o.Steps[axis] - 1) / o.Steps[axis])
+	}
+	if bytes > int64(sharedBytes) {
+		return nil, invalid("Box %v has %d bytes, and a multiprocessor has %d of shared memory", o.Box, bytes, sharedBytes)
 	}
 	return &driver.TiledTensor{
 		Ptr: ptr, Kind: t.C().Kind, Size: t.Size(),
@@ -111,11 +118,11 @@ func (o *Options) checkBox(l strides.Layout) error {
 	}
 	last := len(l.Shape) - 1
 	switch row := o.Box[last] * l.Elem; {
+	case row%unit != 0: // the driver wants this with Interleave too, though its header says otherwise
+		return invalid("a row of Box %v has %d bytes, and must have a multiple of %d", o.Box, row, unit)
 	case o.Interleave != 0:
 	case o.Steps[last] != 1:
 		return invalid("Steps is %v, and the hardware cannot step along the last axis", o.Steps)
-	case row%unit != 0:
-		return invalid("a row of Box %v has %d bytes, and must have a multiple of %d", o.Box, row, unit)
 	case o.Swizzle != 0 && row > o.Swizzle:
 		return invalid("a row of Box %v has %d bytes, more than the %d of Swizzle", o.Box, row, o.Swizzle)
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestAxesAreReversedAndASingleIndexGetsALegalStride(t *testing.T) {
 	layout := strides.Layout{Shape: []int{5, 1, 7}, Strides: []int{64, -3, 4}, Elem: 4}
-	tensor, err := Describe(256, dtype.Float32, layout, Options{Box: []int{2, 1, 4}})
+	tensor, err := Describe(256, dtype.Float32, layout, Options{Box: []int{2, 1, 4}}, 32)
 	require.NoError(t, err)
 	assert.Equal(t, &driver.TiledTensor{
 		Ptr: 256, Kind: ctype.Float, Size: 4,

@@ -1,4 +1,4 @@
-// The types and constants of kernel attributes, tensor maps and green contexts.
+// The types and constants of kernel attributes, programmatic edges, tensor maps and green contexts.
 
 typedef uintptr_t CUgreenCtx, CUdevResourceDesc;
 typedef int CUdevResourceType;
@@ -18,7 +18,15 @@ typedef struct {
 	unsigned char pad2[44];
 } CUdevResource;
 
+typedef struct {
+	unsigned char from_port, to_port, type;
+	unsigned char pad[5];
+} CUgraphEdgeData;
+
 enum {
+	CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC = 1,
+	CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC = 1,
+
 	CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES = 2,
 	CU_FUNC_ATTRIBUTE_PTX_VERSION = 5,
 	CU_FUNC_ATTRIBUTE_BINARY_VERSION = 6,

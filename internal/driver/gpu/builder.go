@@ -23,6 +23,8 @@ type built struct {
 	// nodes are in the order of their making, and spans says which of them each ID made.
 	nodes []C.CUgraphNode
 	spans []span
+	// kernels says which nodes are kernels.
+	kernels []bool
 	// topology lists each node's type and edges. Two graphs with the same pair up node for node.
 	topology []int
 	// fixed graphs have conditionals or memory nodes, and are never updated in place.
@@ -34,7 +36,8 @@ type built struct {
 
 type span struct {
 	first, end int
-	disabled   bool
+	// early is set for a launch that may start before the kernel ahead of it ends.
+	disabled, early bool
 }
 
 // A builder adds nodes to a graph, each after those in tail, which it then replaces.
@@ -57,7 +60,7 @@ func (c *Context) build(g *driver.Graph) (*built, error) {
 	n := len(g.Nodes)
 	b := &builder{c: c, graph: root, built: &built{
 		root: root, placed: driver.Relocations{},
-		nodes: make([]C.CUgraphNode, 0, n), spans: make([]span, 0, n), topology: make([]int, 0, 3*n),
+		nodes: make([]C.CUgraphNode, 0, n), spans: make([]span, 0, n), kernels: make([]bool, 0, n), topology: make([]int, 0, 3*n),
 	}}
 	if err := b.addGraph(g); err != nil {
 		return nil, multierr.Append(err, c.destroyGraph(root))
@@ -103,7 +106,12 @@ func (b *builder) addNode(node *driver.Node) error {
 	first := len(b.nodes)
 	// Only a top-level node is enabled by a call; elsewhere a disabled one is left out.
 	switchable := !b.inChild && b.depth == 0
-	if switchable || !node.Disabled {
+	early := b.startsEarly(node)
+	if early {
+		if err := b.addEarly(node.Ops[0]); err != nil {
+			return err
+		}
+	} else if switchable || !node.Disabled {
 		for _, op := range node.Ops {
 			if err := b.addOp(b.placed.Apply(op)); err != nil {
 				return err
@@ -114,7 +122,7 @@ func (b *builder) addNode(node *driver.Node) error {
 		if missing := node.ID + 1 - len(b.spans); missing > 0 {
 			b.spans = append(b.spans, make([]span, missing)...)
 		}
-		b.spans[node.ID] = span{first, len(b.nodes), node.Disabled}
+		b.spans[node.ID] = span{first, len(b.nodes), node.Disabled, early}
 	}
 	if len(b.nodes) > first && len(b.tail) == 1 {
 		return nil
@@ -206,6 +214,6 @@ func (b *builder) advance(kind int, added C.gc_added) error {
 	}
 	b.topology = append(append(b.topology, kind, len(b.tail)), b.tail...)
 	b.tail = append(b.tail[:0], len(b.nodes))
-	b.nodes = append(b.nodes, added.node)
+	b.nodes, b.kernels = append(b.nodes, added.node), append(b.kernels, kind == C.CU_GRAPH_NODE_TYPE_KERNEL)
 	return nil
 }

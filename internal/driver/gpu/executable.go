@@ -81,7 +81,7 @@ func (e *executable) SetLaunch(id int, l *driver.Launch) error {
 }
 
 func (e *executable) SetEnabled(id int, enabled bool) error {
-	if id >= len(e.spans) || e.spans[id].end == e.spans[id].first {
+	if id >= len(e.spans) || e.spans[id].end == e.spans[id].first || e.spans[id].early {
 		return errNotSettable
 	}
 	err := e.enable(e.spans[id], enabled)

@@ -89,7 +89,7 @@ gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *afte
 	added.status = gc_cuGraphAddNode(context, &added.node, graph, edges ? after : NULL, edges, &p);
 
 	gc_shape node = *l;
-	node.programmatic = 0; // in a graph that belongs to an edge, and ours are all plain
+	node.programmatic = 0; // in a graph that belongs to an edge
 	CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
 	for (unsigned i = 0, n = gc_attributes(&node, attributes); i < n && added.status == CUDA_SUCCESS; i++)
 		added.status = gc_cuGraphKernelNodeSetAttribute(context, added.node, attributes[i].id, &attributes[i].value);
