@@ -215,6 +215,8 @@ func TestTextureMistakes(t *testing.T) {
 		require.ErrorContains(t, err, says)
 	}
 	require.ErrorIs(t, failure(f.dev.NewTextureArray(cuda.Float32, nil, 1<<14, 1<<14, 1<<14)), cuda.ErrOutOfMemory)
+	copyIn := func(s *cuda.Stream) error { return s.CopyToTextureArray(a, memory) }
+	require.ErrorIs(t, f.s.If(f.upload([]int32{1}), copyIn, nil), cuda.ErrNotSupported)
 	limited := openDevice(t, cuda.DeviceOptions{MemoryLimit: 1000})
 	kept := must(limited.NewTextureArray(cuda.Uint8, nil, 600))
 	require.ErrorIs(t, failure(limited.NewTextureArray(cuda.Uint8, nil, 600)), cuda.ErrOutOfMemory)

@@ -189,6 +189,9 @@ func (w *work) copyTexels(whole *TextureArray, other any, toArray bool) error {
 	if err := w.checkSameGPU(a.memory.life, "TextureArray"); err != nil {
 		return err
 	}
+	if b := w.q.capture; b != nil && b.recording.conditional {
+		return unsupported("the body of a conditional cannot copy a TextureArray; use a kernel and a Surface")
+	}
 	o, err := w.q.dev.recognise(other)
 	if err != nil {
 		return err
