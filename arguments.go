@@ -17,7 +17,8 @@ import (
 type parameter struct {
 	ctype.Param
 	driver.Slot
-	class parameterClass
+	class       parameterClass
+	wideInteger bool // of four or eight bytes
 	// pointee is the element that a pointer or view refers to.
 	pointee *ctype.Type
 	writes  bool
@@ -56,6 +57,7 @@ func (p *parameter) plan(declared ctype.Param, slot driver.Slot) {
 	case slot.Size == 8 && (kind == ctype.Opaque || kind == ctype.Integer):
 		p.class = byEither
 	}
+	p.wideInteger = (declared.Type.Kind == ctype.Int || declared.Type.Kind == ctype.Uint) && (slot.Size == 4 || slot.Size == 8)
 	if p.pointee == nil {
 		p.pointee = &ctype.Type{Kind: ctype.Opaque}
 	}

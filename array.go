@@ -10,6 +10,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/dtype"
 	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/thread"
 )
 
 // ArrayInterface describes a device array, as version 3 of the CUDA Array Interface does. It is an [Array] itself.
@@ -36,6 +37,9 @@ func (a ArrayInterface) CUDAArrayInterface() ArrayInterface { return a }
 // CUDAArrayInterface describes b to another library. Its Stream is one that comes after all the work enqueued
 // on b so far. Keep b reachable and open while the description is used. A closed buffer gives the zero value.
 func (b *Buffer) CUDAArrayInterface() ArrayInterface {
+	if _, asking := askingHolders.Current(); asking && b.check() == nil {
+		return b.operand().describe()
+	}
 	if b == nil || b.life == nil || b.memory.placeholder != nil || b.life.acquire() != nil {
 		return ArrayInterface{}
 	}
@@ -111,9 +115,7 @@ func (d *Device) wrap(array any) (*Buffer, error) {
 	case err != nil:
 		return nil, err
 	case o.buffer != nil:
-		view := *o.buffer
-		view.owns = false
-		return &view, nil
+		return o.buffer.at(0, o.buffer.dtype, o.buffer.layout), nil
 	case o.kind == GoMemory:
 		return nil, invalid("a %T is Go memory, which kernels cannot keep using; use Upload", array)
 	case !o.sized:
@@ -123,7 +125,7 @@ func (d *Device) wrap(array any) (*Buffer, error) {
 	}
 	b, err := d.foreignBuffer(&o)
 	if err == nil {
-		backstop(b, b.life)
+		b.tie()
 	}
 	return b, err
 }
@@ -265,15 +267,16 @@ func askArray(v Array) (a ArrayInterface, held *Buffer, err error) {
 			return a, nil, held.check()
 		}
 	}
-	a = v.CUDAArrayInterface()
 	if held != nil {
-		own := held.operand().describe()
-		if a.Stream = own.Stream; !reflect.DeepEqual(a, own) {
-			return v.CUDAArrayInterface(), nil, nil
+		if askingHolders.Run(held, func() { a = v.CUDAArrayInterface() }); reflect.DeepEqual(a, held.operand().describe()) {
+			return a, held, nil
 		}
 	}
-	return a, held, nil
+	return v.CUDAArrayInterface(), nil, nil
 }
+
+// askingHolders keeps a Buffer from ordering its streams when we only want to know whether a type describes it.
+var askingHolders thread.Scope[*Buffer]
 
 // locate asks the driver what a foreign address is, and checks that the bytes from lo to hi around it are there.
 func (d *Device) locate(o *operand, lo, hi int) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/strides"
@@ -18,9 +19,9 @@ type Buffer struct {
 	life   *resource
 	memory *allocation
 	// root is the object whose collection closes life.
-	root    any
-	owns    bool
-	cleanup runtime.Cleanup
+	root   any
+	owns   bool
+	tether atomic.Pointer[tether]
 
 	ptr        driver.Ptr
 	dtype      DType
@@ -171,9 +172,13 @@ func (b *Buffer) view(name string, t DType, change func(strides.Layout) (strides
 	if err != nil {
 		return nil, failed(name, err)
 	}
+	return b.at(offset, t, layout), nil
+}
+
+func (b *Buffer) at(offset int, t DType, layout strides.Layout) *Buffer {
 	v := &Buffer{life: b.life, memory: b.memory, root: b.root}
 	v.place(b.ptr+driver.Ptr(offset), t, layout)
-	return v, nil
+	return v
 }
 
 // Close ends the buffer and all its views. It never blocks: the memory is freed after the work already enqueued
@@ -185,7 +190,7 @@ func (b *Buffer) Close() error {
 	if !b.owns {
 		return nil
 	}
-	b.cleanup.Stop()
+	b.untie()
 	err := b.life.close()
 	runtime.KeepAlive(b)
 	return failed("Buffer.Close", err)

@@ -212,3 +212,18 @@ func TestCloseTakesAnyCloser(t *testing.T) {
 	require.ErrorContains(t, err, "int has no Close")
 	assert.Zero(t, f.dev.Stats())
 }
+
+func TestTrimGivesMemoryBackToTheSystem(t *testing.T) {
+	f := setUp(t)
+	needGPU(t, f.dev)
+	free, _, err := f.dev.MemoryInfo()
+	if f.ok(err); testing.Short() {
+		t.Skip("needs the device to itself")
+	}
+	live, closed := f.stream(), f.stream()
+	a, b, shared := must(live.Alloc(cuda.Uint8, free/8)), must(closed.Alloc(cuda.Uint8, free/8)), must(f.s.Alloc(cuda.Uint8, free/8))
+	f.ok(live.Fill(must(shared.Slice(0, 1)), 0), cuda.Close(a, b, shared, closed), f.dev.Trim())
+	after, _, err := f.dev.MemoryInfo()
+	f.ok(err)
+	assert.Greater(t, after, free-free/10)
+}

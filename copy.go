@@ -280,6 +280,9 @@ func (w *work) copyOnDevice(dst, src *operand) (err error) {
 
 // move copies between device arrays that do not overlap and have a common shape, as any has with a flat one.
 func (w *work) move(dst, src *operand) error {
+	if (!dst.reachable || !src.reachable) && dst.contiguous && src.contiguous {
+		return w.copyAcross(dst, src)
+	}
 	// The driver would copy from pinned to pinned memory on the calling thread, after waiting for the stream.
 	if dst.contiguous && src.contiguous && (dst.kind != PinnedMemory || src.kind != PinnedMemory) {
 		return w.target.Copy(dst.ptr, src.ptr, dst.bytes())

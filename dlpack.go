@@ -61,7 +61,7 @@ func (d *Device) ImportDLPack(t DLPackTensor) (b *Buffer, err error) {
 		a.special.Store(true)
 		owned = false
 		if b, err = d.adopt(a, DType{o.dtype}, o.layout); err == nil {
-			b.cleanup = backstop(b, b.life)
+			b.tie()
 		}
 		return err
 	})

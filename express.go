@@ -3,17 +3,19 @@ package cuda
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/pack"
 )
 
-// express is a stream's short way to launch, for what a loop does: a kernel and buffers that the stream used last,
+// express is a stream's short way to launch, for what a loop does: a kernel and buffers that the stream has used before,
 // and plain values. Anything else, and every mistake, it leaves to the general way, having done nothing.
 //
 // The driver's own code fills the processor's caches, so every line here runs cold, and an atomic operation costs
@@ -32,9 +34,11 @@ type express struct {
 	request driver.Launch
 	// These are what request's shape was checked for. A pointer to the kernel would keep it from being collected.
 	program uint64
-	symbol  string
+	kernel  uintptr
 	cfg     LaunchConfig
 
+	// known holds resources that have the stream among their users, though not as the latest.
+	known  [16]*resource
 	recent recentArrays
 	block  [256]byte
 }
@@ -81,8 +85,8 @@ func (x *express) launch(s *Stream, k *Kernel, cfg *LaunchConfig, args []any) (l
 	}
 	q := s.q
 	x.recent.used = false
-	launched = !inHostFunction() && q.conditionals.Load() == 0 && q.readyFor(&q.resource) && q.readyFor(k.program.life) && x.pack(q, k, args) &&
-		(x.program == k.program.serial && x.symbol == k.signature.Symbol && x.cfg == *cfg || x.configure(q.dev, k, cfg)) &&
+	launched = !inHostFunction() && q.conditionals.Load() == 0 && !q.uses.Closed() && q.readyFor(k.program.life) && x.pack(q, k, args) &&
+		(x.program == k.program.serial && x.kernel == uintptr(unsafe.Pointer(k)) && x.cfg.isPlainly(cfg) || x.configure(q.dev, k, cfg)) &&
 		q.sealArrivals() == nil
 	if launched {
 		x.request.Args = x.block[:k.argBytes]
@@ -102,7 +106,28 @@ func (x *express) launch(s *Stream, k *Kernel, cfg *LaunchConfig, args []any) (l
 }
 
 // readyFor reports whether r is open, and will not be released before q's work.
-func (q *queue) readyFor(r *resource) bool { return r.latest.Load() == q && !r.uses.Closed() }
+func (q *queue) readyFor(r *resource) bool {
+	return (r.latest.Load() == q || q.express.learn(q, r)) && !r.uses.Closed()
+}
+
+func (x *express) learn(q *queue, r *resource) bool {
+	if slices.Contains(x.known[:], r) {
+		return true
+	}
+	if !r.knows(q) {
+		return false
+	}
+	copy(x.known[1:], x.known[:])
+	x.known[0] = r
+	return true
+}
+
+// isPlainly is == for a cfg that has no cluster, shared memory or cooperation, without a call.
+func (cfg *LaunchConfig) isPlainly(other *LaunchConfig) bool {
+	return cfg.extent[0] == other.extent[0] && cfg.extent[1] == other.extent[1] && cfg.extent[2] == other.extent[2] &&
+		cfg.covered == other.covered && cfg.Grid == other.Grid && cfg.Block == other.Block && other.Cluster == Dim3{} &&
+		other.SharedBytes == 0 && !other.Cooperative && cfg.Priority == other.Priority && cfg.Programmatic == other.Programmatic
+}
 
 func (x *express) pack(q *queue, k *Kernel, args []any) bool {
 	for i, arg := range args {
@@ -116,7 +141,17 @@ func (x *express) pack(q *queue, k *Kernel, args []any) bool {
 				return false
 			}
 			binary.LittleEndian.PutUint64(dst, uint64(arg.ptr))
-		case int, float64, float32, int32:
+		case int:
+			// Every integer type of four or eight bytes holds these.
+			if p.wideInteger && uint(arg) <= math.MaxInt32 {
+				binary.LittleEndian.PutUint32(dst, uint32(arg))
+				if len(dst) == 8 {
+					binary.LittleEndian.PutUint32(dst[4:], 0)
+				}
+			} else if p.class != byValue || pack.Value(dst, p.Type, args[i]) != nil {
+				return false
+			}
+		case float64, float32, int32:
 			if p.class != byValue || pack.Value(dst, p.Type, args[i]) != nil {
 				return false
 			}
@@ -153,7 +188,7 @@ func (x *express) configure(d *Device, k *Kernel, cfg *LaunchConfig) bool {
 	}
 	// What the rest allow can change with the kernel's attributes.
 	if !cfg.Cooperative && cfg.SharedBytes == 0 && cfg.Cluster == (Dim3{}) {
-		x.program, x.symbol, x.cfg = k.program.serial, k.signature.Symbol, *cfg
+		x.program, x.kernel, x.cfg = k.program.serial, uintptr(unsafe.Pointer(k)), *cfg
 	}
 	return true
 }

@@ -145,7 +145,7 @@ func (d *Device) importHandle(pool *mapping, importer driver.Importer, kind Memo
 	if err != nil {
 		return nil, err
 	}
-	b.cleanup = backstop(b, b.life)
+	b.tie()
 	return b, nil
 }
 

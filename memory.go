@@ -105,7 +105,7 @@ func (w *work) endWith(b *Buffer, err error) (*Buffer, error) {
 		}
 		return nil, err
 	}
-	b.cleanup = backstop(b, b.life)
+	b.tie()
 	return b, nil
 }
 

@@ -164,3 +164,11 @@ func TestOnlyWhatAGraphReallyDoesCanRace(t *testing.T) {
 	_, err = f.dev.Capture(func(*cuda.Stream) error { return f.s.Call(nil, nil, func() error { return nil }) })
 	requireRace(t, err)
 }
+
+func TestATypeThatEmbedsABufferIsThatBuffer(t *testing.T) {
+	f := setUpRaces(t)
+	other, x := f.stream(), f.upload([]int32{0, 0})
+	low := must(x.Slice(0, 1))
+	f.ok(f.s.Fill(low, 1), other.Fill(must(x.Slice(1, 2)), 2))
+	requireRace(t, other.Copy([]int32{0}, struct{ *cuda.Buffer }{low}))
+}

@@ -7,13 +7,44 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"go.uber.org/multierr"
 )
 
 // backstop closes r if handle is collected first. The collector cannot see device memory, so this is no
 // substitute for Close.
 func backstop[T any](handle *T, r *resource) runtime.Cleanup {
 	return runtime.AddCleanup(handle, abandon, r)
+}
+
+// A tether is a backstop that is used again, for buffers: adding and stopping a cleanup would cost more than all
+// the rest of Alloc and Close. Only its Buffer points to it, so the two are collected together.
+type tether struct{ held *atomic.Pointer[resource] }
+
+var tethers = sync.Pool{New: func() any {
+	t := &tether{held: new(atomic.Pointer[resource])}
+	runtime.AddCleanup(t, func(held *atomic.Pointer[resource]) {
+		if r := held.Load(); r != nil {
+			abandon(r)
+		}
+	}, t.held)
+	return t
+}}
+
+// tie gives b, which owns its memory, its backstop.
+func (b *Buffer) tie() {
+	t := tethers.Get().(*tether)
+	t.held.Store(b.life)
+	b.tether.Store(t)
+}
+
+func (b *Buffer) untie() {
+	if t := b.tether.Swap(nil); t != nil {
+		t.held.Store(nil)
+		tethers.Put(t)
+	}
 }
 
 // abandoned queues what the collector found, because a cleanup must not wait for the driver.
@@ -94,7 +125,7 @@ func (d *Device) capacity(kind MemoryKind) int {
 // Trim gives the memory that closed buffers left in caches back to the system, for other processes to use.
 // It may wait for running kernels. Running out of memory trims by itself.
 func (d *Device) Trim() error {
-	return d.call("Trim", d.trim)
+	return d.call("Trim", func() error { return multierr.Append(d.trim(), d.trimPools()) })
 }
 
 const (

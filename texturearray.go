@@ -81,7 +81,7 @@ func (d *Device) newTextureArray(t DType, shape driver.ArrayShape) (*TextureArra
 	if a.memory, err = d.ownedBuffer(m, t, strides.Layout{Shape: []int{texels}, Strides: []int{t.Size()}, Elem: t.Size()}); err != nil {
 		return nil, err
 	}
-	a.memory.cleanup = backstop(a.memory, a.memory.life)
+	a.memory.tie()
 	return a, nil
 }
 

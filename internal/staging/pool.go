@@ -23,14 +23,14 @@ type Tuning struct {
 	BytesPerThread int
 }
 
-// DefaultTuning holds at most 104 MiB.
+// DefaultTuning holds at most 64 MiB.
 func DefaultTuning() Tuning {
-	return Tuning{Threads: max(2, min(runtime.GOMAXPROCS(0), 12)), MinPiece: 256 << 10, MaxPiece: 4 << 20, BytesPerThread: 1 << 20}
+	return Tuning{Threads: max(2, min(runtime.GOMAXPROCS(0), 14)), MinPiece: 256 << 10, MaxPiece: 2 << 20, BytesPerThread: 1 << 20}
 }
 
 func (t Tuning) split(bytes int) (threads, piece int) {
 	if threads = min(bytes/t.BytesPerThread, t.Threads); bytes < 4*t.BytesPerThread {
-		threads = 1 // it would be done before the others woke
+		return 1, t.MinPiece // it would be done before others woke, and small pieces stay in its cache
 	}
 	// Several pieces a thread, or nothing overlaps.
 	piece = bytes / (4 * threads) &^ 4095

@@ -5,6 +5,7 @@ package gpu
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/multierr"
 
@@ -24,6 +25,12 @@ type blockCache struct {
 	wanted bool
 	blocks []block // oldest first
 	bytes  int
+
+	// freed is set by each free that reaches the driver, and mark follows those that a trim last knew of.
+	freed atomic.Bool
+	mark  *event
+	// listed is set while the context's caches has the stream.
+	listed atomic.Bool
 }
 
 type block struct {
@@ -37,7 +44,7 @@ func (s *stream) takeBlock(bytes int) driver.Ptr {
 	defer c.mu.Unlock()
 	if !c.wanted && !s.borrowed {
 		c.wanted = true
-		s.c.caches.Store(s, nil)
+		s.list()
 	}
 	for i, b := range slices.Backward(c.blocks) {
 		if b.bytes == bytes {
@@ -61,10 +68,53 @@ func (s *stream) keepBlock(p driver.Ptr, bytes int) (kept bool, err error) {
 	return true, s.evictBlocks(maxCachedBlocks)
 }
 
-func (s *stream) flushBlocks() error {
-	s.blocks.mu.Lock()
-	defer s.blocks.mu.Unlock()
-	return s.evictBlocks(0)
+func (s *stream) list() {
+	if !s.borrowed && !s.blocks.listed.Swap(true) {
+		s.c.caches.Store(s, nil)
+	}
+}
+
+// flushBlocks frees the cached blocks, and makes the frees that are done count for a trim. The driver notices
+// those when it is asked to wait, which we otherwise never do, and not when it is polled.
+func (s *stream) flushBlocks(last bool) error {
+	c := &s.blocks
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.listed.Load() {
+		return nil
+	}
+	err := multierr.Append(s.evictBlocks(0), c.observeMark())
+	if c.freed.Swap(false) {
+		err = multierr.Append(err, s.markFrees())
+	}
+	if last {
+		c.listed.Store(false)
+		s.c.caches.Delete(s)
+		if c.mark != nil {
+			err = multierr.Append(err, c.mark.Destroy())
+		}
+	}
+	return s.c.unlessLost(err)
+}
+
+func (s *stream) markFrees() (err error) {
+	c := &s.blocks
+	if c.mark == nil {
+		if c.mark, err = s.c.newEvent(false); err != nil {
+			return err
+		}
+	}
+	if err := s.Record(c.mark); err != nil {
+		return err
+	}
+	return c.observeMark()
+}
+
+func (c *blockCache) observeMark() error {
+	if c.mark == nil {
+		return nil
+	}
+	return c.mark.observe()
 }
 
 // evictBlocks runs under the cache's lock, which keeps Destroy from taking the stream away meanwhile.

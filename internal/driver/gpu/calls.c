@@ -73,14 +73,17 @@ CUresult gc_launch_kernel(CUcontext context, CUstream stream, CUfunction functio
                           const unsigned *offsets, char *arguments) {
 	void *parameters[offsets[0] + 1];
 	for (unsigned i = 0; i < offsets[0]; i++) parameters[i] = arguments + offsets[i + 1];
-	CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
-	unsigned n = gc_attributes(l, attributes);
-	if (n == 0)
-		return gc_cuLaunchKernel(context, function, l->grid[0], l->grid[1], l->grid[2], l->block[0], l->block[1],
-		                         l->block[2], l->sharedBytes, stream, parameters, NULL);
-	CUlaunchConfig config = {l->grid[0],  l->grid[1],     l->grid[2], l->block[0], l->block[1],
-	                         l->block[2], l->sharedBytes, stream,     attributes,  n};
-	return gc_cuLaunchKernelEx(context, &config, function, parameters, NULL);
+	if (__builtin_expect(l->cluster[0] | l->priority | l->cooperative | l->programmatic, 0)) {
+		CUlaunchAttribute attributes[GC_MAX_ATTRIBUTES];
+		CUlaunchConfig config = {l->grid[0],  l->grid[1],     l->grid[2], l->block[0], l->block[1],
+		                         l->block[2], l->sharedBytes, stream,     attributes,  gc_attributes(l, attributes)};
+		return gc_cuLaunchKernelEx(context, &config, function, parameters, NULL);
+	}
+	CUcontext foreign;
+	CUresult status = enter(context, &foreign);
+	if (status != CUDA_SUCCESS) return status;
+	return leave(foreign, table.cuLaunchKernel(function, l->grid[0], l->grid[1], l->grid[2], l->block[0], l->block[1],
+	                                           l->block[2], l->sharedBytes, stream, parameters, NULL));
 }
 
 static long long now(void) {

@@ -28,7 +28,7 @@ type Context struct {
 
 	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
 	pool         C.CUmemoryPool
-	caches       sync.Map // the streams that cache blocks, as keys
+	caches       sync.Map // the streams that allocate or free, as keys
 	staging      *staging.Pool
 	mover        builtin
 	setCondition builtin

@@ -70,6 +70,8 @@ func (s *stream) Free(p driver.Ptr, bytes int) error {
 func (s *stream) freeBlock(p driver.Ptr) error {
 	c := s.c
 	if c.pool != 0 {
+		s.list()
+		defer s.blocks.freed.Store(true)
 		return c.released("cuMemFreeAsync", C.gc_cuMemFreeAsync(c.handle, C.CUdeviceptr(p), s.handle))
 	}
 	return c.unlessLost(s.After(func() { go func() { logFailure(c.free(p)) }() }))
@@ -139,7 +141,7 @@ func (c *Context) MemoryInfo() (free, total int, err error) {
 func (c *Context) Trim() error {
 	err := c.staging.Trim()
 	for s := range c.caches.Range {
-		err = multierr.Append(err, s.(*stream).flushBlocks())
+		err = multierr.Append(err, s.(*stream).flushBlocks(false))
 	}
 	err = multierr.Append(err, c.trimPinned())
 	if c.pool != 0 {

@@ -141,11 +141,7 @@ func (p *pool) observeFrees() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range p.freed {
-		done, err := e.Done()
-		if done && err == nil {
-			err = p.c.check("cuEventSynchronize", C.gc_cuEventSynchronize(p.c.handle, C.CUevent(e.Handle())))
-		}
-		if err != nil {
+		if err := e.(*event).observe(); err != nil {
 			return p.c.unlessLost(err)
 		}
 	}

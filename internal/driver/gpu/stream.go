@@ -139,12 +139,11 @@ func (s *stream) Destroy() error {
 	if s.borrowed {
 		return nil
 	}
-	s.c.caches.Delete(s)
 	defer s.home.put(s.priority, s.handle, math.MaxInt)
 	if s.signal != 0 {
 		s.c.idleSignals.put(0, s.signal, math.MaxInt)
 	}
-	return s.flushBlocks()
+	return s.flushBlocks(true)
 }
 
 // chars passes bytes as a typed pointer, which spares cgo's check for pointers inside them.

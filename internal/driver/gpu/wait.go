@@ -122,3 +122,12 @@ func logFailure(err error) {
 		slog.Error("cuda: releasing a driver object failed", "error", err)
 	}
 }
+
+// observe shows the driver that the event is done, if it is or very soon will be.
+func (e *event) observe() error {
+	done, err := e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, C.long(spinTime)))
+	if !done || err != nil {
+		return err
+	}
+	return e.c.check("cuEventSynchronize", C.gc_cuEventSynchronize(e.c.handle, e.handle))
+}
