@@ -19,11 +19,13 @@ func ExampleGemm() {
 	a := [][]float32{{1, 2, 3}, {4, 5, 6}}
 	c, err := s.Upload([][]float32{{100, 0}, {0, 100}})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer c.Close()
 	if err := blas.Gemm(s, blas.NoTrans, blas.Trans, 1, a, a, 0.5, c); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(s.Download(c))
 	// Output: [64 32 32 127] <nil>

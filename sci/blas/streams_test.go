@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
@@ -44,7 +45,7 @@ func TestOneStreamManyGoroutines(t *testing.T) {
 		}()
 	}
 	for range sums {
-		assert.NoError(t, <-errs)
+		f.OK(<-errs)
 	}
 	for i := range sums {
 		f.Near("sum", mattest.Vector(30, 40), f.Get(sums[i]))
@@ -129,7 +130,7 @@ func TestMistakes(t *testing.T) {
 		{blas.Trsm(s, blas.Left, blas.Lower, n, blas.Unit, 1, square, c), sci.ErrShape, "[2 2]"},
 		{empty, sci.ErrShape, "empty"},
 	} {
-		assert.ErrorIs(t, test.err, test.class)
+		require.ErrorIs(t, test.err, test.class)
 		assert.ErrorContains(t, test.err, test.words)
 	}
 }

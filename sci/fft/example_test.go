@@ -19,7 +19,8 @@ func ExampleRFFT() {
 	image := [][]float32{{1, 2, 3, 4}, {5, 6, 7, 9}}
 	spectrum, err := fft.RFFT(s, nil, image, &fft.Options{Axes: []int{0, 1}})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer spectrum.Close()
 	values, err := cuda.ToSlice[complex64](s, spectrum)
@@ -37,12 +38,14 @@ func ExamplePlan() {
 
 	plan, err := fft.NewPlan(s, fft.Forward, cuda.Complex64, []int{2}, nil)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer plan.Close()
 	spectrum, err := plan.Execute(s, nil, []complex64{1 + 3i, 2 + 1i})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer spectrum.Close()
 	fmt.Println(s.Download(spectrum))

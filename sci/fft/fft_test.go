@@ -81,9 +81,10 @@ func TestAgainstTheDefinition(t *testing.T) {
 		}
 		for i, transform := range transforms {
 			kind, in, out := fft.Kind(i), f.Complex(), f.Complex()
-			if kind == fft.RealForward {
+			switch kind {
+			case fft.RealForward:
 				in = f.Real()
-			} else if kind == fft.RealInverse {
+			case fft.RealInverse:
 				out = f.Real()
 			}
 			a := in.Random(shape...)

@@ -19,16 +19,19 @@ func ExamplePotrf() {
 
 	stack, err := s.Upload([][][]float64{{{4, 2}, {2, 5}}, {{1, 2}, {2, 1}}})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer stack.Close()
 	info, err := s.Alloc(cuda.Int32, 2)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer info.Close()
 	if err := lapack.Potrf(s, blas.Lower, stack, info); err != nil { // does not wait
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(lapack.Check(s, info, lapack.ErrNotPositiveDefinite))
 	// Output: lapack.Check: matrix is not positive definite: at pivot 2 of matrix 1

@@ -47,6 +47,31 @@ __global__ void check_diagonal(view<i32, 1> info, view<const T, 3> a, bool posit
     }
 }
 
+// scale_columns divides each column by a power of two near its largest element.
+__global__ void scale_columns(view<T, 3> a, view<R, 2> scales) {
+    i64 i = position(), matrix = i / a.extent(2), col = i % a.extent(2);
+    if (i >= scales.size()) return;
+    R largest = 0;
+    for (i64 row = 0; row < a.extent(1); row++) largest = fmax(largest, sci_abs(a(matrix, row, col)));
+    R scale = scales[i] = largest > 0 && !isinf(largest) ? ldexp(R(1), ilogb(largest)) : 1;
+    for (i64 row = 0; row < a.extent(1); row++) a(matrix, row, col) = a(matrix, row, col) / scale;
+}
+
+// mend_columns gives R its scale back, and makes each reflector unitary, which it is not where squares underflowed.
+__global__ void mend_columns(view<T, 3> a, view<const R, 2> scales, view<T, 2> tau) {
+    i64 i = position(), matrix = i / a.extent(2), col = i % a.extent(2);
+    if (i >= scales.size()) return;
+    double length2 = 1;
+    for (i64 row = 0; row < a.extent(1); row++) {
+        T &x = a(matrix, row, col);
+        if (row <= col) x = x * scales[i];
+        else length2 += sci_abs2(x);
+    }
+    if (col >= tau.extent(1)) return;
+    T &factor = tau(matrix, col);
+    if (factor != T(0)) factor = factor * R(2 * sci_real(factor) / (sci_abs2(factor) * length2));
+}
+
 // The columns of a conjugate pair hold the real and imaginary parts of the first one's eigenvector.
 __global__ void unpack_vectors(view<complex<R>, 3> vectors, view<const R, 3> packed, view<const complex<R>, 2> values) {
     i64 i = position(), n = values.extent(1);

@@ -277,8 +277,8 @@ func TestFailuresAreReported(t *testing.T) {
 		}
 		spoiled := f.Definite(5)
 		spoiled.Data[6] = cmplx.Rect(math.NaN(), 0)
-		assert.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(spoiled), nil), lapack.ErrNotPositiveDefinite)
-		assert.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(mattest.Stack(spoiled, spoiled)), nil), lapack.ErrNotPositiveDefinite)
+		require.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(spoiled), nil), lapack.ErrNotPositiveDefinite)
+		require.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(mattest.Stack(spoiled, spoiled)), nil), lapack.ErrNotPositiveDefinite)
 	})
 }
 
@@ -303,7 +303,7 @@ func TestMistakes(t *testing.T) {
 		{lapack.Check(s, square, lapack.ErrSingular), sci.ErrType, "int32"},
 		{captured, cuda.ErrInvalid, "info Buffer"},
 	} {
-		assert.ErrorIs(t, test.err, test.class)
+		require.ErrorIs(t, test.err, test.class)
 		assert.ErrorContains(t, test.err, test.words)
 	}
 }

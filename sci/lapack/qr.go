@@ -26,11 +26,14 @@ func Geqrf(s *cuda.Stream, a, tau *cuda.Buffer) error {
 			}})
 			return
 		}
-		listA, listT := p.pointers(A), p.pointers(T)
+		// The batched routine squares elements without care for their range.
+		scales, listA, listT := p.Scratch(dense.RealOf(p.t), p.count, p.cols), p.pointers(A), p.pointers(T)
+		p.launch("scale_columns", scales.Len(), A.Buffer, scales)
 		p.Native(cublas.Handles, p.Operands, func(h *nvlib.Handle) error {
 			_, badArgument := h.Result() // The status says so too.
 			return h.Call(cublas.GeqrfBatched.For(p.t), h.Raw, p.rows, p.cols, listA, A.LD, listT, badArgument, p.count)
 		})
+		p.launch("mend_columns", scales.Len(), A.Buffer, scales, T.Buffer)
 	}, func(m []*hostmath.Matrix) int {
 		hostmath.QR(m[0], m[1].Data)
 		return 0

@@ -19,7 +19,8 @@ func ExampleSolve() {
 
 	x, err := linalg.Solve(s, nil, [][]float32{{2, 1}, {1, 3}}, []float32{4, 7})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer x.Close()
 	show(s, x)
@@ -41,13 +42,15 @@ func ExampleLUFactors() {
 
 	factors, err := linalg.LU(s, [][]float32{{2, 1}, {1, 3}})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer factors.Close()
 	for _, b := range [][]float32{{4, 7}, {5, 5}} {
 		x, err := factors.Solve(s, nil, b)
 		if err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
+			return
 		}
 		show(s, x)
 		x.Close()
@@ -67,7 +70,8 @@ func ExampleSVD() {
 
 	u, sigma, vh, err := linalg.SVD(s, [][]float32{{3, 2, 2}, {2, 3, -2}}, nil)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer cuda.Close(u, sigma, vh)
 	fmt.Println(u.Shape(), vh.Shape())
@@ -87,7 +91,8 @@ func ExamplePCA() {
 
 	pca, err := linalg.FitPCA(s, [][]float32{{0, 0}, {3, 4}, {6, 8}}, &linalg.PCAOptions{Components: 1})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer pca.Close()
 	show(s, pca.Components)
@@ -108,12 +113,14 @@ func ExampleDynamicModes() {
 	// One quantity doubles at each step, and the other halves.
 	modes, err := linalg.DMD(s, [][]float32{{1, 2, 4}, {8, 4, 2}}, nil)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer modes.Close()
 	forecast, err := modes.Reconstruct(s, nil, 5)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer forecast.Close()
 	values, err := cuda.ToSlice[complex64](s, forecast)

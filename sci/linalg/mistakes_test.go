@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci"
@@ -36,9 +37,9 @@ func TestMistakes(t *testing.T) {
 	f.Refuse(cuda.ErrInvalid, "NormKind is 42")(linalg.Norm(s, nil, x, 42))
 	f.Refuse(cuda.ErrInvalid, "Tolerance is -1")(linalg.PInv(s, nil, wide, &linalg.RankOptions{Tolerance: -1}))
 	_, _, _, err := linalg.RandomizedSVD(s, wide, 3, nil)
-	assert.ErrorContains(t, err, "must be from 1 to 2")
+	require.ErrorContains(t, err, "must be from 1 to 2")
 	_, err = linalg.RandomizedDMD(s, wide, nil)
-	assert.ErrorContains(t, err, "Rank is 0")
+	require.ErrorContains(t, err, "Rank is 0")
 
 	factors, err := linalg.LU(s, square)
 	f.OK(err)

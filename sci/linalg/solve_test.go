@@ -1,6 +1,7 @@
 package linalg_test
 
 import (
+	"fmt"
 	"math"
 	"math/cmplx"
 	"slices"
@@ -135,6 +136,24 @@ func TestQR(t *testing.T) {
 	})
 }
 
+// Elimination leaves ever smaller remainders of a matrix of ones, whose squares soon underflow.
+func TestQROfHardMatrices(t *testing.T) {
+	mattest.Sweep(t, 1, func(f *fixture) {
+		for _, batch := range [][]int{nil, {2}} {
+			for _, scale := range []complex128{1, extreme(f), 1 / extreme(f)} {
+				for name, a := range map[string]array{"ones": ones(40*33).Reshape(40, 33), "zeros": mattest.Zeros(5, 7), "random": f.Random(9, 6)} {
+					as := stackOf(batch, func() array { return a.Scaled(scale) })
+					q, r, err := linalg.QR(f.Stream, f.In(as.all()), nil)
+					f.Own(err, q, r)
+					first, name := as.member(f, q, 0), fmt.Sprint(name, batch, scale)
+					f.Near("qᴴ q of "+name, mattest.Eye(first.Shape[1]), first.H().Times(first))
+					f.Near("q r of "+name, a, first.Times(as.member(f, r, 0).Scaled(1/scale)))
+				}
+			}
+		}
+	})
+}
+
 func TestLeastSquares(t *testing.T) {
 	mattest.Sweep(t, 8, func(f *fixture) {
 		rows, cols := f.Extent(), f.Extent()
@@ -203,14 +222,14 @@ func TestCapture(t *testing.T) {
 				if n > 100 {
 					cudatest.RequireGPU(f.T.(*testing.T), f.Stream.Device())
 				}
-				captureAll(f, slices.Clip(batch), n)
+				captureAll(f, batch, n)
 			})
 		})
 	}
 }
 
 func captureAll(f *fixture, batch []int, n int) {
-	shape, y := append(batch, n, n), f.Random(n)
+	shape, y := slices.Concat(batch, []int{n, n}), f.Random(n)
 	a, b, info := f.Out(shape...), f.In(y), f.As(cuda.Int32).Out(batch...)
 	var as stack
 	var x, again, inverse, l, sign, logAbs, q, r *cuda.Buffer

@@ -71,13 +71,13 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 	}
 	done := false
 	switch {
-	case min(rows, cols) >= minLarge && !dense.IsDouble(a.DType()):
-		c.throughGram(work, sigma, u, vh)
-		done = true
-	case c.OnCPU():
 	case dense.Extent(work, 3) > 1 && max(rows, cols) <= lapack.MaxJacobi:
 		done = c.converged(lapack.Gesvdj(c.Stream, c.working(work, order), sigma, u, vh, nil))
-	case min(rows, cols) >= minLarge:
+	case min(rows, cols) < minLarge:
+	case !dense.IsDouble(a.DType()):
+		c.throughGram(work, sigma, u, vh)
+		done = true
+	default:
 		perturbation, err := lapack.Gesvdp(c.Stream, c.working(work, order), sigma, u, vh, nil)
 		done = c.converged(err) && perturbation == 0 // Any other is far beyond rounding error.
 	}
