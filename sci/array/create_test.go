@@ -17,6 +17,7 @@ var allTypes = []cuda.DType{
 }
 
 func TestConstantArrays(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	for _, dtype := range allTypes {
@@ -39,6 +40,7 @@ func TestConstantArrays(t *testing.T) {
 }
 
 func TestRanges(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	f.Want(cuda.Int32, []int{5, 3, 1, -1}, 0)(array.Arange(s, cuda.Int32, 5, -2, -2))
@@ -51,6 +53,7 @@ func TestRanges(t *testing.T) {
 }
 
 func TestMatrices(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	f.Want(cuda.Float32, []float32{1, 0, 0, 1, 0, 0}, 0)(array.Eye(s, cuda.Float32, 3, 2))

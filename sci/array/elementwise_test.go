@@ -32,6 +32,7 @@ func doubles(values []float32) []float64 {
 }
 
 func TestAddInEveryLayout(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	for _, shape := range [][]int{{}, {1}, {1031}, {7, 13}, {3, 1, 5, 2}, {2, 3, 2, 2, 3}, {0}, {0, 5}, {5, 0}} {
 		a, b := f.Normal(shape...), f.Normal(shape...)
@@ -50,6 +51,7 @@ func TestAddInEveryLayout(t *testing.T) {
 }
 
 func TestBroadcasting(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, matrix := f.Stream, [][]float32{{1, 2, 3}, {4, 5, 6}}
 	f.Want(cuda.Float32, []float32{11, 22, 33, 14, 25, 36}, 0)(array.Add(s, nil, matrix, []float32{10, 20, 30}))
@@ -87,6 +89,7 @@ func evalEach[T any](f *scitest.Fixture, t cuda.DType, tolerance float64, vars m
 }
 
 func TestIntegerArithmetic(t *testing.T) {
+	t.Parallel()
 	vars := map[string]any{"a": []int32{-7}, "b": []int32{2}, "least": []int32{math.MinInt32}, "big": []uint64{1 << 63}}
 	evalEach(scitest.New(t), cuda.Int32, 0, vars, map[string]int32{
 		"a // b": -4, "a % b": 1, "-a % -b": -1, "a // 0": 0, "a % 0": 0, "least // -1": math.MinInt32, "least - b": math.MaxInt32 - 1,
@@ -97,6 +100,7 @@ func TestIntegerArithmetic(t *testing.T) {
 }
 
 func TestFloatArithmetic(t *testing.T) {
+	t.Parallel()
 	const a, b = -7.5, 0.25
 	evalEach(scitest.New(t), cuda.Float64, 1e-15, map[string]any{"a": []float64{a}, "b": []float64{b}}, map[string]float64{
 		"a - b * 2 / 4": a - b/2, "a // 2": -4, "a % 2": 0.5, "a // 0": -inf, "a % 0": nan, "b ** -b ** 2": math.Pow(b, -b*b),
@@ -108,6 +112,7 @@ func TestFloatArithmetic(t *testing.T) {
 }
 
 func TestComplexArithmetic(t *testing.T) {
+	t.Parallel()
 	const a, b = -1.5 + 2i, 0.5 - 0.75i
 	evalEach(scitest.New(t), cuda.Complex128, 1e-14, map[string]any{"a": []complex128{a}, "b": []complex64{b}}, map[string]complex128{
 		"a * b + 2i": a*b + 2i, "a / b": a / b, "a * 1e200 / (a * 1e200)": 1, "conj(a) - abs(a)": cmplx.Conj(a) - 2.5, "sign(a)": a / 2.5,
@@ -118,6 +123,7 @@ func TestComplexArithmetic(t *testing.T) {
 }
 
 func TestScalarsDoNotWiden(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	type metres float64
@@ -131,6 +137,7 @@ func TestScalarsDoNotWiden(t *testing.T) {
 }
 
 func TestMistakesInElementwiseCalls(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, a := f.Stream, f.Upload(f.Normal(6), 2, 3)
 	flat := f.Must(a.Reshape(6))

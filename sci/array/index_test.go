@@ -15,6 +15,7 @@ import (
 )
 
 func TestTakeAndPut(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	for _, layout := range scitest.Layouts {
@@ -30,6 +31,7 @@ func TestTakeAndPut(t *testing.T) {
 }
 
 func TestBadIndices(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, a := f.Stream, f.Arrange(scitest.Gapped, []float32{10, 11, 12}, 3)
 	wild := []int{1, -3, 3, -4, math.MaxInt64, math.MinInt64}
@@ -53,6 +55,7 @@ func TestBadIndices(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, cubes := f.Stream, f.Upload([][]float32{{0, 1, 8, 27, 64, 125}, {0, 0, 0, 0, 0, 1}})
 	for order, want := range [][]float32{

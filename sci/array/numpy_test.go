@@ -199,6 +199,7 @@ func TestReductionsAgreeWithNumPy(t *testing.T) {
 }
 
 func TestResultTypeAgreesWithNumPy(t *testing.T) {
+	t.Parallel()
 	f, python := scitest.New(t), scitest.StartPython(t)
 	for _, a := range numpyTypes {
 		for _, b := range numpyTypes {

@@ -81,11 +81,13 @@ func checkReduction(f *scitest.Fixture, reduce reduceFunc, t cuda.DType, referen
 }
 
 func TestSumAlongAnyAxes(t *testing.T) {
+	t.Parallel()
 	empty := []reduceCase{{[]int{0}, nil}, {[]int{0, 5}, []int{0}}, {[]int{0, 5}, []int{1}}, {[]int{5, 0}, []int{1}}}
 	checkReduction(scitest.New(t), array.Sum, cuda.Float32, floats.Sum, scitest.Layouts, slices.Concat(reduceCases, empty))
 }
 
 func TestArgMaxFindsTheFirst(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	first := func(line []float64) float64 { return float64(floats.MaxIdx(line)) }
 	cases := []reduceCase{{[]int{40003}, nil}, {[]int{12, 8}, nil}, {[]int{4, 5, 6}, []int{2, 0}}, {[]int{300, 8}, []int{1}}}
@@ -94,6 +96,7 @@ func TestArgMaxFindsTheFirst(t *testing.T) {
 }
 
 func TestVarianceWithALargeMean(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	values := doubles(f.Normal(20001))
 	floats.AddConst(1e12, values)
@@ -107,6 +110,7 @@ func TestVarianceWithALargeMean(t *testing.T) {
 }
 
 func TestSumsAreAccurate(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	f.Want(cuda.Float32, []float64{1000}, 0)(array.Sum(f.Stream, nil, slices.Repeat([]float32{1e8, 1, -1e8}, 1000)))
 	f.Want(cuda.Float64, []float64{1}, 0)(array.Mean(f.Stream, nil, slices.Repeat([]float64{1e17, 3, -1e17}, 1000)))
@@ -116,6 +120,7 @@ func TestSumsAreAccurate(t *testing.T) {
 }
 
 func TestOtherReductions(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	f.Want(cuda.Float32, []float64{5, nan}, 0)(array.MaxAbs(s, nil, [][]complex64{{1, -3 + 4i}, {complex64(complex(nan, 0)), 9}}, -1))
@@ -126,6 +131,7 @@ func TestOtherReductions(t *testing.T) {
 }
 
 func TestMistakesInReductions(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, a := f.Stream, f.Upload(f.Normal(6), 2, 3)
 	f.Refuse(sci.ErrShape, "no axis -3")(array.Sum(s, nil, a, -3))
@@ -139,6 +145,7 @@ func TestMistakesInReductions(t *testing.T) {
 }
 
 func TestCumSum(t *testing.T) {
+	t.Parallel()
 	for _, c := range append([]reduceCase{{[]int{1}, []int{0}}, {[]int{40003}, []int{0}}, {[]int{0, 5}, []int{1}}, {[]int{9000, 4}, []int{0}}}, reduceCases...) {
 		if len(c.axes) != 1 {
 			continue

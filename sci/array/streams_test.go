@@ -46,6 +46,7 @@ func chainResult(x int) []float64 {
 }
 
 func TestFirstUseInACapture(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, x, total, last := f.Stream, f.Upload([]float32{0}), f.Upload([]float32{0}), f.Upload([]int{-1})
 	graph, err := s.Device().Capture(func(s *cuda.Stream) error {
@@ -62,6 +63,7 @@ func TestFirstUseInACapture(t *testing.T) {
 }
 
 func TestGoroutinesOnTheirOwnStreams(t *testing.T) {
+	t.Parallel()
 	dev := cudatest.Device(t)
 	var group sync.WaitGroup
 	for i := range 8 {

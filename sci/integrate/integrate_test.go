@@ -29,6 +29,7 @@ func rising(f *scitest.Fixture, n int) []float64 {
 }
 
 func TestRulesAgainstGonum(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	for _, n := range []int{3, 4, 11, 100} {
@@ -47,6 +48,7 @@ func TestRulesAgainstGonum(t *testing.T) {
 }
 
 func TestFewSamples(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	for n, want := range []float64{0, 0, 10} {
 		f.Want(cuda.Float64, []float64{want}, 0)(integrate.Simpson(f.Stream, nil, []float64{3, 7}[:n], []float64{1, 3}[:n], 0))
@@ -54,6 +56,7 @@ func TestFewSamples(t *testing.T) {
 }
 
 func TestTrapezoid2DIsExactForBilinearSamples(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	x, z := []float64{0, 1, 3}, make([]float64, 15)
 	for i := range z {
@@ -64,6 +67,7 @@ func TestTrapezoid2DIsExactForBilinearSamples(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s, y := f.Stream, f.Upload(uniform(f, 6), 2, 3)
 	f.Refuse(sci.ErrShape, "vector of 3 points")(integrate.Trapezoid(s, nil, y, []float64{1, 2}, 1))
@@ -74,6 +78,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestAgreesWithSciPy(t *testing.T) {
+	t.Parallel()
 	f, python := scitest.New(t), scitest.StartPython(t)
 	s := f.Stream
 	for _, dtype := range []cuda.DType{cuda.Float32, cuda.Complex128, cuda.Int32} {

@@ -25,6 +25,7 @@ func download[T any](f *scitest.Fixture, b *cuda.Buffer) []T {
 
 // The words are from curandGenerate, on a host generator of cuRAND 10.4 with this seed.
 func TestWordsAreThoseOfCuRAND(t *testing.T) {
+	t.Parallel()
 	f, g := scitest.New(t), random.New(0x123456789abcdef)
 	for _, run := range []struct {
 		offset uint64
@@ -46,6 +47,7 @@ func TestWordsAreThoseOfCuRAND(t *testing.T) {
 }
 
 func TestNumbersDependOnNeitherLayoutNorCalls(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	whole := f.Must(s.Alloc(cuda.Float32, 2*7*9))
@@ -68,6 +70,7 @@ func TestNumbersDependOnNeitherLayoutNorCalls(t *testing.T) {
 
 // Kolmogorov and Smirnov's test, at a level of about 0.001.
 func TestDistributions(t *testing.T) {
+	t.Parallel()
 	const n = 20000
 	f, g := scitest.New(t), random.New(1)
 	s := f.Stream
@@ -115,6 +118,7 @@ func widen[T float32 | int64](values []T) []float64 {
 }
 
 func TestUniformNeverReachesItsUpperBound(t *testing.T) {
+	t.Parallel()
 	f, g := scitest.New(t), random.New(1)
 	halves := f.Must(f.Stream.Alloc(cuda.Float16, 100))
 	require.NoError(t, g.Uniform(f.Stream, halves, 2047, 2048))
@@ -122,6 +126,7 @@ func TestUniformNeverReachesItsUpperBound(t *testing.T) {
 }
 
 func TestEachReplayDrawsAnew(t *testing.T) {
+	t.Parallel()
 	f := scitest.New(t)
 	s := f.Stream
 	direct, replayed := f.Must(s.Alloc(cuda.Float32, 300001)), f.Must(s.Alloc(cuda.Float32, 300001))
@@ -160,6 +165,7 @@ func TestMoreWordsThanAnInt32Counts(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	f, g := scitest.New(t), random.New(1)
 	s := f.Stream
 	floats, bytes := f.Must(s.Alloc(cuda.Float32, 4)), f.Must(s.Alloc(cuda.Uint8, 4))

@@ -55,6 +55,7 @@ func circles() (points []complex128) {
 }
 
 func TestComplexAgainstQuadrature(t *testing.T) {
+	t.Parallel()
 	f, points := scitest.New(t), circles()
 	want := func(function func(complex128) complex128) (values []complex128) {
 		for _, z := range points {
@@ -74,6 +75,7 @@ func TestComplexAgainstQuadrature(t *testing.T) {
 }
 
 func TestRealAgainstQuadrature(t *testing.T) {
+	t.Parallel()
 	f, inf, nan := scitest.New(t), math.Inf(1), math.NaN()
 	points := append([]float64{0, inf, -inf, nan, -2.5}, radii...)
 	want := func(function func(complex128) complex128, edges ...float64) []float64 {
@@ -95,6 +97,7 @@ func TestRealAgainstQuadrature(t *testing.T) {
 }
 
 func TestAgreesWithSciPy(t *testing.T) {
+	t.Parallel()
 	f, python := scitest.New(t), scitest.StartPython(t)
 	points, reals := circles(), []float64{1e-30, 80, 1e4}
 	for range 2000 {

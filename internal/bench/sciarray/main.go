@@ -29,8 +29,8 @@ func run() (err error) {
 	}
 	defer multierr.AppendInvoke(&err, multierr.Close(dev))
 	s, generator := dev.Stream(), random.New(1)
-	var u, w, matrix, row, small *cuda.Buffer
-	for b, shape := range map[**cuda.Buffer][]int{&u: {1 << 28}, &w: {1 << 28}, &matrix: {4096, 4096}, &row: {4096}, &small: {64, 64}} {
+	var u, w, matrix, row, small, dst *cuda.Buffer
+	for b, shape := range map[**cuda.Buffer][]int{&u: {1 << 28}, &w: {1 << 28}, &matrix: {4096, 4096}, &row: {4096}, &small: {64, 64}, &dst: {64, 64}} {
 		if *b, err = s.Alloc(cuda.Float32, shape...); err != nil {
 			return err
 		}
@@ -45,6 +45,10 @@ func run() (err error) {
 		return measure.Contender{Name: name, Run: func() error { return multierr.Append(call(), s.Sync()) }}
 	}
 	addSmall := measure.Times(hostBatch, func() error { return drop(array.Add(s, nil, small, small)) })
+	addInto := measure.Times(hostBatch, func() error {
+		_, err := array.Add(s, dst, small, small)
+		return err
+	})
 	for _, work := range []measure.Contender{
 		wall("add 2^28", func() error { return drop(array.Add(s, nil, u, w)) }),
 		wall("sum 2^28", func() error { return drop(array.Sum(s, nil, u)) }),
@@ -52,6 +56,7 @@ func run() (err error) {
 		wall("sum axis 1", func() error { return drop(array.Sum(s, nil, matrix, 1)) }),
 		wall("exp(u)*w+u", func() error { return drop(array.Eval(s, nil, "exp(u)*w+u", vars)) }),
 		{Name: "add 64x64, host", Run: addSmall, After: s.Sync},
+		{Name: "the same, to dst", Run: addInto, After: s.Sync},
 		wall("add a row", func() error { return drop(array.Add(s, nil, matrix, row)) }),
 		wall("var 2^28", func() error { return drop(array.Var(s, nil, u, 0)) }),
 		wall("argmax 2^28", func() error { return drop(array.ArgMax(s, nil, u)) }),

@@ -1,24 +1,23 @@
-"""Times CuPy and PyTorch in turn with the Go benchmark beside this file, whose binary is the argument."""
+"""Times CuPy and PyTorch in turn with the Go benchmark beside this file, and prints a table."""
 
-import functools
+import argparse
 import math
 import statistics
 import subprocess
-import sys
 import time
 
 import cupy
 import torch
 
 TURNS, WALL_ROUNDS, HOST_ROUNDS, HOST_BATCH = 3, 41, 201, 200
-HOST = "add 64x64, host"
+HOST, HOST_INTO = "add 64x64, host", "the same, to dst"
 
 
 def microseconds(name, work, wait):
     times = []
-    for _ in range(1 + (HOST_ROUNDS if name == HOST else WALL_ROUNDS)):
+    for _ in range(1 + (HOST_ROUNDS if name in (HOST, HOST_INTO) else WALL_ROUNDS)):
         start = time.perf_counter()
-        if name == HOST:
+        if name in (HOST, HOST_INTO):
             for _ in range(HOST_BATCH):
                 work()
             times.append((time.perf_counter() - start) / HOST_BATCH)
@@ -32,7 +31,7 @@ def microseconds(name, work, wait):
 
 def works(library, uniform, normal):
     u, w, matrix, row, small = (uniform(shape) for shape in [(1 << 28,), (1 << 28,), (4096, 4096), (4096,), (64, 64)])
-    noise = uniform(u.shape)
+    noise, dst = uniform(u.shape), uniform(small.shape)
     return (u, w), {
         "add 2^28": lambda: u + w,
         "sum 2^28": u.sum,
@@ -40,6 +39,7 @@ def works(library, uniform, normal):
         "sum axis 1": lambda: matrix.sum(1),
         "exp(u)*w+u": lambda: library.exp(u) * w + u,
         HOST: lambda: small + small,
+        HOST_INTO: lambda: library.add(small, small, out=dst),
         "add a row": lambda: matrix + row,
         "var 2^28": u.var,
         "argmax 2^28": u.argmax,
@@ -58,24 +58,30 @@ def torch_formula(u, w):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", nargs="?", default="./sciarray", help="the Go benchmark, built")
+    parser.add_argument("--compile", action="store_true", help="add torch.compile, which takes long to start")
+    options = parser.parse_args()
+
     cupy_args, cupy_works = works(cupy, lambda shape: cupy.random.random(shape, "float32"),
                                   lambda like: cupy.random.standard_normal(like.shape, "float32"))
     torch_args, torch_works = works(torch, lambda shape: torch.rand(shape, device="cuda"), torch.Tensor.normal_)
-    compiled = functools.cache(lambda: torch.compile(torch_formula))  # at first use, as it takes seconds
     cupy_wait, torch_wait = cupy.cuda.Stream.null.synchronize, torch.cuda.current_stream().synchronize
     peers = {
         "CuPy": (cupy_works, cupy_wait),
         "PyTorch": (torch_works, torch_wait),
         "cupy.fuse": ({"exp(u)*w+u": lambda: cupy_formula(*cupy_args)}, cupy_wait),
-        "torch.compile": ({"exp(u)*w+u": lambda: compiled()(*torch_args)}, torch_wait),
     }
+    if options.compile:
+        compiled = torch.compile(torch_formula)
+        peers["torch.compile"] = ({"exp(u)*w+u": lambda: compiled(*torch_args)}, torch_wait)
     # These two are timed for PyTorch alone, to keep the run short.
     del cupy_works["var 2^28"], cupy_works["argmax 2^28"]
 
     times = {name: {} for name in torch_works}
     try:
         for _ in range(TURNS):
-            for line in subprocess.check_output(sys.argv[1:], text=True).splitlines():
+            for line in subprocess.check_output([options.binary], text=True).splitlines():
                 name, figure = line.split("\t")
                 times[name].setdefault("ours", []).append(float(figure))
             for peer, (calls, wait) in peers.items():
