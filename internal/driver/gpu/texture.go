@@ -8,7 +8,7 @@ package gpu
 #include "calls.h"
 
 // Go cannot name the members of a union. The driver wants every unused byte zero.
-static void gc_describe_resource(CUDA_RESOURCE_DESC *r, int type, uint64_t source, int format, unsigned channels, size_t width,
+static void gc_describe_resource(CUDA_RESOURCE_DESC *r, int type, uintptr_t source, int format, unsigned channels, size_t width,
                                  size_t height, size_t pitch) {
 	memset(r, 0, sizeof *r);
 	switch (r->resType = type) {
@@ -102,12 +102,12 @@ func (c *Context) NewSurface(a driver.Array, level int) (driver.Binding, error) 
 }
 
 func describeResource(s driver.TextureSource) *C.CUDA_RESOURCE_DESC {
-	kind, source := C.int(C.CU_RESOURCE_TYPE_PITCH2D), C.uint64_t(s.Ptr)
+	kind, source := C.int(C.CU_RESOURCE_TYPE_PITCH2D), C.uintptr_t(s.Ptr)
 	switch a, opaque := s.Array.(*array); {
 	case opaque && a.mipmap != 0 && s.Level == driver.AllLevels:
-		kind, source = C.CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, C.uint64_t(a.mipmap)
+		kind, source = C.CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, a.mipmap
 	case opaque:
-		kind, source = C.CU_RESOURCE_TYPE_ARRAY, C.uint64_t(a.levels[max(s.Level, 0)])
+		kind, source = C.CU_RESOURCE_TYPE_ARRAY, a.levels[max(s.Level, 0)]
 	case s.Height == 0:
 		kind = C.CU_RESOURCE_TYPE_LINEAR
 	}
