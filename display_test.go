@@ -158,7 +158,7 @@ func TestDisplayKeepsTextAsText(t *testing.T) {
 	g := must(f.dev.Capture(func(s *cuda.Stream) error { return f.run(s, "echo<float>", nil, 1) }))
 	assert.Contains(t, seen(t, g.SVG()), "echo<float> grid")
 
-	_, err := f.dev.Compile("\n__global__ void k(int *p) { *p = missing; } // "+text, &cuda.CompileOptions{Name: "a&b.cu"})
+	_, err := f.dev.Compile("\n__global__ void k(int *p) {   /* é */\t*p = missing; } // "+text, &cuda.CompileOptions{Name: "a&b.cu"})
 	var refusal *cuda.CompileError
 	require.ErrorAs(t, err, &refusal)
 	refusal.Hint = text

@@ -40,7 +40,7 @@ func (p *Page) Log(summary, text string, open bool) {
 	if open {
 		state = ` open=""`
 	}
-	p.printf(`<details%s><summary>%s</summary><pre style="margin:4px 0">%s</pre></details>`, state, escape(summary), escape(shorten(text, 64<<10)))
+	p.printf(`<details%s><summary>%s</summary><pre style="margin:4px 0;font-family:monospace">%s</pre></details>`, state, escape(summary), escape(shorten(text, 64<<10)))
 }
 
 // Facts adds a table of names and values, without those whose value is empty.
@@ -81,7 +81,7 @@ func (p *Page) Diagnostic(message string, fatal bool, line, column int, source s
 	p.printf(`<div style="border-left:3px solid %s;padding-left:8px;margin:8px 0"><div style="color:%[1]s">%s</div>`, colour, escape(message))
 	if strings.TrimSpace(source) != "" {
 		start, end := markedRange(source, column-1)
-		p.printf(`<pre style="margin:4px 0"><span style="opacity:0.6">%d | </span>%s<mark>%s</mark>%s</pre>`,
+		p.printf(`<pre style="margin:4px 0;font-family:monospace"><span style="opacity:0.6">%d | </span>%s<mark>%s</mark>%s</pre>`,
 			line, escape(source[:start]), escape(source[start:end]), escape(source[end:]))
 	}
 	p.printf("</div>")

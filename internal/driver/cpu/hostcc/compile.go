@@ -67,6 +67,8 @@ type build struct {
 	unit     *source.Unit
 	dir      string
 	log      bytes.Buffer
+	// translated is the text that the compiler proper last read.
+	translated string
 }
 
 func (b *build) run(ctx context.Context) (*image.Image, error) {
@@ -125,6 +127,7 @@ func (b *build) translate(ctx context.Context, preprocessed string, missingRetur
 	if err != nil {
 		return nil, nil, b.refuse("%v", err)
 	}
+	b.translated = translated.Text
 	compiled, err := b.step(ctx, "translated.ii", []byte(translated.Text), "compiled.o", slices.Concat(b.languageFlags(b.dialect), b.compileFlags(b.dialect)))
 	return translated, compiled, err
 }

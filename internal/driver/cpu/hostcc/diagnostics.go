@@ -49,6 +49,13 @@ func notSupported(c rewrite.Construct) error {
 // refusal explains a failed build.
 func (b *build) refusal() error {
 	log, diagnostics := b.messages()
+	for i, d := range diagnostics {
+		if i >= 30 {
+			diagnostics[i].Column = 0 // each costs a pass over the whole text
+		} else if b.translated != "" {
+			diagnostics[i].Column = sourceColumn(d.SourceLine, compiledLine(b.translated, d.File, d.Line), d.Column)
+		}
+	}
 	e := &driver.CompileError{Log: log, Diagnostics: diagnostics}
 	for _, d := range diagnostics {
 		if d.Severity != "error" {
