@@ -15,6 +15,7 @@ import (
 )
 
 func TestPoolHandlesWorkWithoutAPeer(t *testing.T) {
+	t.Parallel()
 	f := setUp(t)
 	pool := f.shareablePool()
 	file := must(pool.Export())

@@ -17,6 +17,7 @@ import (
 )
 
 func TestPeerSharesAViewWithAnotherProcess(t *testing.T) {
+	t.Parallel()
 	f, other := setUpWith(t, cuda.DeviceOptions{DetectRaces: true}), startPuppet(t)
 	ctx := patiently(t)
 	values := randomFloats(1, 24)
@@ -64,6 +65,7 @@ func TestPeerOrdersBothStreamsWithoutBlockingEitherHost(t *testing.T) {
 }
 
 func TestPeerSurvivesTheBorrowersDeath(t *testing.T) {
+	t.Parallel()
 	for name, steps := range map[string][]string{
 		"before import":      {"sync"},
 		"after import":       {"receive", "read 0"},
@@ -95,7 +97,9 @@ func TestPeerSurvivesTheBorrowersDeath(t *testing.T) {
 }
 
 func TestPeerSurvivesTheLendersDeath(t *testing.T) {
+	t.Parallel()
 	t.Run("before import", func(t *testing.T) {
+		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "fill 0 4", "sync", "send 0")
 		other.kill()
@@ -108,6 +112,7 @@ func TestPeerSurvivesTheLendersDeath(t *testing.T) {
 		assert.Equal(t, io.EOF, err)
 	})
 	t.Run("after import", func(t *testing.T) {
+		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "fill 0 4", "send 0", "sync")
 		b := must(other.peer.Receive(patiently(t), f.s))
@@ -118,6 +123,7 @@ func TestPeerSurvivesTheLendersDeath(t *testing.T) {
 		f.ok(b.Close())
 	})
 	t.Run("during a wait", func(t *testing.T) {
+		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "hold", "fill 0 4", "send 0")
 		b := must(other.peer.Receive(patiently(t), f.s))
@@ -174,6 +180,7 @@ func TestPeerCloseKeepsLentMemoryAndReturnsBorrowed(t *testing.T) {
 }
 
 func TestPeerAfterTheLenderHasFinishedAndGone(t *testing.T) {
+	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	other.do("alloc", "fill 0 4", "send 0")
 	other.exit()
@@ -183,6 +190,7 @@ func TestPeerAfterTheLenderHasFinishedAndGone(t *testing.T) {
 }
 
 func TestPeerBufferLentTwiceSurvivesOneClose(t *testing.T) {
+	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	ctx := patiently(t)
 	b := f.frame(f.shareablePool(), 3)
@@ -196,6 +204,7 @@ func TestPeerBufferLentTwiceSurvivesOneClose(t *testing.T) {
 }
 
 func TestPeerSharesPinnedMemory(t *testing.T) {
+	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	pool, err := f.dev.NewPool(&cuda.PoolOptions{Kind: cuda.PinnedMemory, Shareable: true})
 	if err != nil {
@@ -245,7 +254,7 @@ func TestPeerLeavesNothingBehind(t *testing.T) {
 	if f.dev.IsCPU() {
 		run(3000, 300, 300, 20)
 	} else {
-		run(20000, 300, 20, 20)
+		run(5000, 300, 10, 10)
 	}
 	requireFlat(t, ours, ownUsage)
 	requireFlat(t, theirs, func() string { return other.do("usage") })

@@ -23,7 +23,8 @@ import (
 	"github.com/gocudacore/cuda"
 )
 
-// A puppet is another process at the far end of a Peer, which does what it is told, a line at a time.
+// A puppet is another process at the far end of a Peer, which does what it is told, a line at a time. Starting one
+// on a GPU takes seconds, so tests that hold no stream of their own, and count no leaks, run in parallel.
 type puppet struct {
 	t        *testing.T
 	peer     *cuda.Peer
