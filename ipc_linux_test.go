@@ -111,8 +111,8 @@ func TestPeerRefusesWrongDescriptors(t *testing.T) {
 	before := ownUsage()
 	for i, m := range mistakes {
 		_, err := receive(i+1, m.spoil)
-		assert.ErrorIs(t, err, cuda.ErrInvalid, "mistake %d", i) //nolint:testifylint // every row should be heard
-		assert.ErrorContains(t, err, m.want, "mistake %d", i)
+		require.ErrorIs(t, err, cuda.ErrInvalid, "mistake %d", i)
+		require.ErrorContains(t, err, m.want, "mistake %d", i)
 	}
 	requireFlat(t, before, ownUsage)
 	f.ok(b.Close(), elsewhere.Close(), f.dev.Err())

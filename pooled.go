@@ -37,7 +37,7 @@ func (m *pooled) free(a *allocation) error {
 	return err
 }
 
-// A spare is idle memory that was lent, and that peers still have mapped. Mapping takes ten times as long as the
+// A spare is idle memory that was lent, and that peers still have mapped. Mapping takes far longer than the
 // rest of a hand-over, so the next buffer of the same size gets it. It holds the pool.
 type spare struct {
 	allocation

@@ -113,8 +113,13 @@ func (l *lender) measure() error {
 	if err != nil {
 		return err
 	}
+	// Trimming has the other side unmap a closed buffer, once that has reached the pool.
+	trim := func() error {
+		time.Sleep(time.Millisecond)
+		return pool.Trim(0)
+	}
 	var b *cuda.Buffer
-	var bare, written, fresh []measure.Contender
+	var bare, written, fresh, unmapped []measure.Contender
 	for _, bytes := range []int{1 << 20, *large} {
 		if b, err = l.s.AllocFrom(pool, cuda.Float32, bytes/4); err != nil {
 			return err
@@ -124,26 +129,24 @@ func (l *lender) measure() error {
 		written = append(written, measure.Contender{Name: name, Run: measure.Times(batch, func() error {
 			return multierr.Combine(touch(l.s, b), l.roundTrip(b, write), l.s.Sync())
 		})})
-		fresh = append(fresh, measure.Contender{Name: name, After: l.settle, Run: func() error {
+		lendNew := func() error {
 			b, err := l.s.AllocFrom(pool, cuda.Float32, bytes/4)
 			if err != nil {
 				return err
 			}
 			return multierr.Append(l.roundTrip(b, ""), b.Close())
-		}})
+		}
+		fresh = append(fresh, measure.Contender{Name: name, Run: measure.Times(batch, lendNew)})
+		unmapped = append(unmapped, measure.Contender{Name: name, Run: lendNew, After: trim})
 	}
 	return multierr.Combine(
 		measure.Compare("Send to Reclaim", rounds, batch, bare...),
 		measure.Compare("with a write on each side, and Sync", rounds, batch, written...),
-		measure.Compare("a new buffer each time", rounds, 1, fresh...),
+		measure.Compare("a new buffer each time", rounds, batch, fresh...),
+		trim(),
+		measure.Compare("a new buffer that must be mapped", rounds, 1, unmapped...),
 		l.soak(b),
 	)
-}
-
-// settle gives the other side time to unmap a closed buffer.
-func (l *lender) settle() error {
-	time.Sleep(20 * time.Millisecond)
-	return l.s.Sync()
 }
 
 func (l *lender) soak(b *cuda.Buffer) error {
