@@ -33,6 +33,12 @@ func TestPoolHandlesWorkWithoutAPeer(t *testing.T) {
 func churnImports(f *fixture, file *os.File, h cuda.MemoryHandle) {
 	const n = frameLen - 10
 	t, pool := f.t, must(f.dev.ImportPool(file, cuda.DeviceMemory))
+	before := ownUsage()
+	for range 5 {
+		again := must(f.dev.ImportPool(file, cuda.DeviceMemory))
+		f.ok(must(again.ImportBuffer(h, cuda.Int32, n)).Close(), again.Close())
+	}
+	requireFlat(t, before, ownUsage)
 	f.ok(file.Close())
 	for name, bad := range map[string]cuda.MemoryHandle{
 		"short": {Data: h.Data[:63]}, "long": {Data: append(slices.Clone(h.Data), 0)}, "zeros": {Data: make([]byte, 64)},

@@ -134,7 +134,7 @@ func (l *lending) endLending() *ipc.Block {
 	l.views = nil
 	l.mu.Unlock()
 	for _, v := range views {
-		v.loan.Finish(true)
+		v.loan.Abandon()
 	}
 	return l.block
 }

@@ -124,7 +124,7 @@ func (p *Pool) Stats() (stats PoolStats, err error) {
 }
 
 // Trim gives unused memory back to the system, while at least keep bytes stay reserved. Memory counts as unused
-// once the work on it was waited for. A GPU's driver never shrinks a pool that was shared.
+// once the work on it was waited for. A GPU's driver may keep the memory of a Shareable pool.
 func (p *Pool) Trim(keep int) error {
 	return p.call("Pool.Trim", func(p *poolState) error {
 		if keep < 0 {

@@ -47,9 +47,9 @@ type Block struct {
 
 // A Loan is one hand-over.
 type Loan struct {
-	session           *Session
-	id                uint64
-	returned, claimed bool
+	session                    *Session
+	id                         uint64
+	returned, settled, claimed bool
 	// Done is where the borrower's work ends. It is set by the time that Claim returns the loan.
 	Done           *Fence
 	release, lapse func()
@@ -127,7 +127,7 @@ func (s *Session) Lend(b *Block, m *wire.Loan, release, lapse func()) (*Loan, er
 	if err != nil {
 		return nil, err
 	}
-	l := &Loan{session: s, id: m.ID, release: release, lapse: lapse}
+	l := &Loan{session: s, id: m.ID, release: sync.OnceFunc(release), lapse: lapse}
 	s.lastLoan, s.loans[m.ID], s.unfinished[l] = m.ID, l, struct{}{}
 	s.link.post(data, nil)
 	return l, nil
@@ -177,9 +177,9 @@ func (s *Session) markReturned(l *Loan) {
 }
 
 func (s *Session) settle(l *Loan) {
-	if l.release != nil {
+	if !l.settled {
 		delete(s.loans, l.id)
-		s.later, l.release = append(s.later, l.release), nil
+		s.later, l.settled = append(s.later, l.release), true
 	}
 	if _, unfinished := s.unfinished[l]; unfinished && s.closed {
 		delete(s.unfinished, l)
@@ -228,15 +228,26 @@ func (s *Session) Claim(ctx context.Context, loans []*Loan) (claimed *Loan, err 
 	return claimed, err
 }
 
-// Finish says whether a stream that keeps the memory alive now waits for Done. If not, l can be claimed again.
+// Finish says whether a stream that keeps the memory alive now waits for Done. If so, the memory has been released
+// by the time that it returns. If not, l can be claimed again.
 func (l *Loan) Finish(ordered bool) {
+	if ordered {
+		l.Abandon()
+		l.release() // waits, if the reader got there first
+		return
+	}
+	l.session.mu.Lock()
+	defer l.session.unlock()
+	l.claimed = false
+}
+
+// Abandon forgets a loan that was returned.
+func (l *Loan) Abandon() {
 	s := l.session
 	s.mu.Lock()
 	defer s.unlock()
-	if l.claimed = ordered; ordered {
-		delete(s.unfinished, l)
-		s.settle(l)
-	}
+	delete(s.unfinished, l)
+	s.settle(l)
 }
 
 // Session returns the session that l was made on.

@@ -152,7 +152,7 @@ func (s *Session) Close() {
 		}
 	}
 	for l := range s.unfinished {
-		if l.release == nil {
+		if l.settled {
 			s.settle(l)
 		}
 	}

@@ -24,13 +24,14 @@ type poolKey struct {
 // ownPools holds this process's shareable pools, which it need not import.
 var ownPools sync.Map
 
-// imports counts what the driver does not: importing an allocation twice gives one address, and the first free
-// unmaps it. Importing and the last free happen under the lock, or one could undo the other.
+// imports counts what the driver does not: importing a pool or an allocation twice gives one handle or address, and
+// the first free ends both. Importing and the last free happen under the lock, or one could undo the other.
 var imports = struct {
 	sync.Mutex
-	pools  map[poolKey]*importedPool
-	counts map[driver.Ptr]int
-}{pools: map[poolKey]*importedPool{}, counts: map[driver.Ptr]int{}}
+	pools   map[poolKey]*importedPool
+	handles map[C.CUmemoryPool]int
+	counts  map[driver.Ptr]int
+}{pools: map[poolKey]*importedPool{}, handles: map[C.CUmemoryPool]int{}, counts: map[driver.Ptr]int{}}
 
 type importedPool struct {
 	poolKey
@@ -59,8 +60,9 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 	if err != nil {
 		return nil, err
 	}
+	imports.handles[handle]++
 	if err := c.setPoolAccess(handle, c.properties.Ordinal, true); err != nil {
-		return nil, multierr.Append(err, c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, handle)))
+		return nil, multierr.Append(err, c.releaseImportedPool(handle))
 	}
 	p := &importedPool{poolKey: key, handle: handle, kind: config.Kind, opens: 1}
 	if config.ID != [16]byte{} {
@@ -126,7 +128,15 @@ func (p *importedPool) Destroy() error {
 		return nil
 	}
 	delete(imports.pools, p.poolKey)
-	return p.c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(p.c.handle, p.handle))
+	return p.c.releaseImportedPool(p.handle)
+}
+
+func (c *Context) releaseImportedPool(handle C.CUmemoryPool) error {
+	if imports.handles[handle]--; imports.handles[handle] > 0 {
+		return nil
+	}
+	delete(imports.handles, handle)
+	return c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, handle))
 }
 
 // A localImport is a pool that this process lent to itself.
