@@ -97,6 +97,16 @@ func TestAgainstTheDefinition(t *testing.T) {
 	})
 }
 
+func TestColumnMajorResult(t *testing.T) {
+	f := mattest.New(t, cuda.Complex64)
+	opts := &fft.Options{Sizes: []int{6, 9}, Scaling: fft.ScaleNone}
+	for kind, in := range []*fixture{f, f, f.Real()} {
+		a := in.Random(7, 8)
+		want := byDefinition(fft.Kind(kind), a, []int{0, 1}, opts.Sizes)
+		f.Near("the result", want, f.Take(transforms[kind](f.Stream, f.Place(scitest.Transposed, f.Type, want.Shape...), in.In(a), opts)))
+	}
+}
+
 func TestScaling(t *testing.T) {
 	f := mattest.New(t, cuda.Complex64)
 	a := f.Random(4, 9)

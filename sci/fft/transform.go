@@ -175,15 +175,7 @@ func (f *transform) run(c *dense.Call, dst, a, work *cuda.Buffer) *cuda.Buffer {
 		return dst
 	}
 	in, final := f.prepareInput(c, c.Get(a.Transpose(f.order...))), c.Get(dst.Transpose(f.order...))
-	out := final
-	if !f.usable(out) {
-		out = c.Scratch(f.out, final.Shape()...)
-	}
-	if c.OnCPU() {
-		f.onHost(c, out, in)
-	} else if c.OK() {
-		f.onGPU(c, out, in, work)
-	}
+	out := f.execute(c, final, in, work)
 	switch {
 	case c.OK() && f.scale != 1:
 		c.Get(array.Multiply(c.Stream, final, out, f.scale))
@@ -191,6 +183,29 @@ func (f *transform) run(c *dense.Call, dst, a, work *cuda.Buffer) *cuda.Buffer {
 		c.Copy(final, out)
 	}
 	return dst
+}
+
+// execute transforms in, without scaling, and returns the result: in out if cuFFT can write there.
+func (f *transform) execute(c *dense.Call, out, in, work *cuda.Buffer) *cuda.Buffer {
+	switch {
+	case f.usable(out):
+	case len(f.order) == 2 && len(f.sizes) == 2 && f.kind != RealInverse && c.T(out).Contiguous():
+		// Rows, and then columns. It is the fastest way, as the second pass writes each column in one piece.
+		columns := Forward
+		if f.inverse() {
+			columns = Inverse
+		}
+		rows := newTransform(c, f.kind, f.in, in.Shape(), &Options{Scaling: ScaleNone}).run(c, c.Scratch(f.out, out.Shape()...), in, work)
+		return newTransform(c, columns, f.out, out.Shape(), &Options{Axes: []int{0}, Scaling: ScaleNone}).run(c, out, rows, work)
+	default:
+		out = c.Scratch(f.out, out.Shape()...)
+	}
+	if c.OnCPU() {
+		f.onHost(c, out, in)
+	} else if c.OK() {
+		f.onGPU(c, out, in, work)
+	}
+	return out
 }
 
 // prepareInput returns a, whose axes are in order, in a form that cuFFT can take, and may destroy if it must.

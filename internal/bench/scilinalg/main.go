@@ -38,7 +38,6 @@ func run() (err error) {
 			return err
 		}
 	}
-	plane := &fft.Options{Axes: []int{0, 1}}
 	fmt.Println(dev.Name())
 	for _, row := range []struct {
 		name           string
@@ -47,7 +46,8 @@ func run() (err error) {
 	}{
 		{"GEMM 4096", 40, 1, func() error { return discard(linalg.MatMul(s, nil, a, b)) }},
 		{"solve 4096", 15, 1, func() error { return discard(linalg.Solve(s, nil, a, y)) }},
-		{"rfft2 4096", 5000, 1, func() error { return discard(fft.RFFT(s, nil, a, plane)) }},
+		{"rfft2 4096", 3000, 1, func() error { return discard(fft.RFFT(s, nil, a, plane)) }},
+		{"rfft2, columns", 3000, 1, func() error { return columnMajorFFT(s, a) }},
 		{"SVD 1024", 5, 1, func() error {
 			u, sigma, vh, err := linalg.SVD(s, medium, nil)
 			return multierr.Append(err, cuda.Close(u, sigma, vh))
@@ -61,6 +61,22 @@ func run() (err error) {
 		fmt.Printf("%-8s %-14s %10.1f µs\n", "gocuda", row.name, elapsed.Seconds()*1e6)
 	}
 	return nil
+}
+
+var plane = &fft.Options{Axes: []int{0, 1}}
+
+// columnMajorFFT makes the result that PyTorch's rfft2 makes of a matrix: a new array, in column-major order.
+func columnMajorFFT(s *cuda.Stream, a *cuda.Buffer) error {
+	shape := a.Shape()
+	memory, err := s.Alloc(cuda.Complex64, shape[1]/2+1, shape[0])
+	if err != nil {
+		return err
+	}
+	dst, err := memory.Transpose()
+	if err == nil {
+		_, err = fft.RFFT(s, dst, a, plane)
+	}
+	return discard(memory, err)
 }
 
 // median times one call and the wait for it, or else the host's share of each call of a burst.

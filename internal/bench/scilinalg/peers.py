@@ -25,11 +25,14 @@ def median(wait, repeats, calls, work):
 def report(name, library, convert, wait):
     shapes = [(4096, 4096), (4096, 4096), (4096,), (1024, 1024), (64, 64)]
     a, b, y, medium, small = (convert(torch.randn(shape, device="cuda")) for shape in shapes)
+    stack = a[None]
     torch.cuda.synchronize()
     for row, repeats, calls, work in [
         ("GEMM 4096", 40, 1, lambda: a @ b),
         ("solve 4096", 15, 1, lambda: library.linalg.solve(a, y)),
-        ("rfft2 4096", 5000, 1, lambda: library.fft.rfft2(a)),
+        ("rfft2 4096", 3000, 1, lambda: library.fft.rfft2(a)),
+        # PyTorch's result is column-major for a matrix, and row-major for a stack. CuPy's is always row-major.
+        ("rfft2, rows", 3000, 1, lambda: library.fft.rfft2(stack)),
         ("SVD 1024", 5, 1, lambda: library.linalg.svd(medium, full_matrices=False)),
         ("GEMM 64, host", 30, BURST, lambda: small @ small),
     ]:

@@ -104,17 +104,19 @@ func reflectorAt(a *Matrix, k int) []complex128 {
 
 // householder turns x into the v, starting with 1, for which (I - tau v vᴴ)ᴴ x is beta and then zeros.
 func householder(x []complex128) (beta, tau complex128) {
+	if Norm(x[1:]) == 0 && imag(x[0]) == 0 {
+		beta, x[0] = x[0], 1
+		return beta, 0
+	}
+	scale := Norm(x) // Inexact if it is subnormal, so the norm is taken again after dividing by it.
+	for i, v := range x {
+		x[i] = complex(real(v)/scale, imag(v)/scale)
+	}
 	alpha := x[0]
-	if Norm(x[1:]) == 0 && imag(alpha) == 0 {
-		x[0] = 1
-		return alpha, 0
-	}
 	beta = complex(-math.Copysign(Norm(x), real(alpha)), 0)
-	for i := range x {
-		x[i] /= alpha - beta
-	}
+	cmplxs.Scale(1/(alpha-beta), x)
 	x[0] = 1
-	return beta, (beta - alpha) / beta
+	return beta * complex(scale, 0), (beta - alpha) / beta
 }
 
 // reflect multiplies the block that starts at row and col by I - tau v vᴴ from the left.
