@@ -169,7 +169,7 @@ func TestWithHostWaitsForEveryStream(t *testing.T) {
 		cancel()
 		releaseSoon(release)
 		f.ok(b.WithHost(t.Context(), func(slice any) error {
-			assert.NoError(t, b.Close())
+			f.ok(b.Close())
 			assert.Equal(t, []int32{1, 2}, slice)
 			return nil
 		}))

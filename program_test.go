@@ -12,7 +12,7 @@ import (
 func TestKernelsAreFoundByTheirNamesInTheSource(t *testing.T) {
 	f := setUp(t)
 	assert.Equal(t, "saxpy(float a, const float* x, float* y, size_t n)", f.kernel("saxpy").String())
-	assert.Same(t, f.kernel("saxpy"), f.kernel("saxpy"))
+	assert.Same(t, f.kernel("ns::inner"), f.kernel("inner"))
 	assert.Contains(t, f.program.KernelNames(), "ns::inner")
 
 	x := []int32{0}

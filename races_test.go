@@ -19,11 +19,11 @@ func here() string {
 	return fmt.Sprint("races_test.go:", line)
 }
 
-func requireRace(t *testing.T, err error) *cuda.RaceError {
+func requireRace(t *testing.T, err error) cuda.RaceError {
 	t.Helper()
 	var race *cuda.RaceError
 	require.ErrorAs(t, err, &race)
-	return race
+	return *race
 }
 
 func TestAMissingWaitNamesBothCalls(t *testing.T) {
@@ -113,7 +113,8 @@ func TestGraphsAreCheckedLikeStreams(t *testing.T) {
 	requireRace(t, err)
 
 	_, err = f.dev.Capture(func(*cuda.Stream) error { return fill(f.s) })
-	require.ErrorContains(t, requireRace(t, err), "stream outside it")
+	requireRace(t, err)
+	require.ErrorContains(t, err, "stream outside it")
 	requireRace(t, f.s.If(x, func(*cuda.Stream) error { return fill(f.s) }, nil))
 
 	def := must(f.dev.NewGraphDefinition())

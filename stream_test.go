@@ -151,7 +151,7 @@ func TestNativeHoldsItsBuffersAndTheDevice(t *testing.T) {
 	b, failure := f.upload([]int32{1}), errors.New("from the library")
 	err := f.s.Native(nil, []*cuda.Buffer{b}, func(stream uintptr) error {
 		assert.Equal(t, f.s.Handle(), stream)
-		assert.NoError(t, b.Close())
+		f.ok(b.Close())
 		assert.Equal(t, 1, f.dev.Stats().Buffers)
 		assert.ErrorIs(t, f.dev.Close(), cuda.ErrInvalid)
 		return failure

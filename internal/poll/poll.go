@@ -16,7 +16,7 @@ type Probe interface {
 	Release()
 }
 
-// A Poller's goroutine runs only while there is something to watch. The zero value is ready.
+// A Poller has a goroutine only while there is something to watch. The zero value is ready.
 //
 // Probes are watched in lines. Those of one line must finish in the order that they were added, so that only
 // the first of each is ever asked.

@@ -60,7 +60,7 @@ func (b *builder) addConditional(c *driver.Conditional) error {
 }
 
 func (b *builder) addBody(job conditionJob, body *driver.Graph, loop bool) error {
-	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_CONDITIONAL, handle: C.uint64_t(job.handle), value: C.CU_GRAPH_COND_TYPE_IF}
+	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_CONDITIONAL, handle: job.handle, value: C.CU_GRAPH_COND_TYPE_IF}
 	if loop {
 		n.value = C.CU_GRAPH_COND_TYPE_WHILE
 	}

@@ -73,7 +73,7 @@ func (f *fragment) inspect() (count int, err error) {
 func (f *fragment) addTo(b *builder) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_GRAPH, handle: C.uint64_t(f.graph)}
+	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_GRAPH, handle: f.graph}
 	if !f.allocates {
 		_, err := b.add(n)
 		return err
