@@ -10,7 +10,7 @@ import (
 )
 
 // compileKernel returns the stream and the kernel that an example launches, and a func that releases both.
-func compileKernel(source, name string) (*cuda.Stream, *cuda.Kernel, func() error) {
+func compileKernel(source, name string) (*cuda.Stream, *cuda.Kernel, func()) {
 	dev, err := cuda.OpenDefault(nil)
 	if err != nil {
 		log.Fatal(err)
@@ -23,7 +23,7 @@ func compileKernel(source, name string) (*cuda.Stream, *cuda.Kernel, func() erro
 	if err != nil {
 		log.Fatal(err)
 	}
-	return dev.Stream(), k, dev.Close
+	return dev.Stream(), k, func() { check(dev.Close()) }
 }
 
 func ExampleStream_Launch_structs() {

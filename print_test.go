@@ -82,3 +82,17 @@ func TestPrintfBeforeAFaultIsKept(t *testing.T) {
 	require.ErrorIs(t, f.s.Sync(), cuda.ErrDeviceLost)
 	assert.Equal(t, "last words\n", output.String())
 }
+
+// The driver can crash if a wait meets the unloading of the module whose output it writes.
+func TestClosingUnderPrintingKernels(t *testing.T) {
+	for range 15 {
+		var output bytes.Buffer
+		f := printingDevice(t, cuda.DeviceOptions{Output: &output})
+		for range 4 {
+			s := f.stream()
+			f.ok(must(s.Alloc(cuda.Int32)).Close(), s.Launch(f.kernel("say"), cuda.Cover(256), 4))
+		}
+		f.ok(f.dev.Close())
+		require.Equal(t, strings.Repeat(said(4), 4*256), output.String())
+	}
+}

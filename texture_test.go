@@ -201,15 +201,15 @@ func TestTextureMistakes(t *testing.T) {
 	texture, surface, memory := must(a.NewTexture(nil)), must(a.NewSurface()), must(f.s.Alloc(cuda.Float32, 4, 33))
 	failure := func(_ any, err error) error { return err }
 	for says, err := range map[string]error{
-		"got a Surface": f.run(f.s, "sample2", surface, nil, nil),
-		"got a Texture": f.run(f.s, "scale_surface", texture, 1),
-		"argument 0":                f.run(f.s, "by_handle", texture, 0, nil),
-		"argument 1":                f.run(f.s, "by_handle", nil, texture, nil),
-		"Texture is nil":            f.run(f.s, "sample2", new(cuda.Texture), nil, nil),
-		"without the Surface":       failure(f.textureArray([]float32{1}, nil, 1).NewSurface()),
-		"maximum_texture":           failure(f.dev.NewTextureArray(cuda.Uint8, nil, 1<<24)),
-		"132 bytes apart":           failure(memory.NewTexture(nil)),
-		"must be aligned":           failure(must(memory.Slice(1, 2)).NewTexture(nil)),
+		"got a Surface":       f.run(f.s, "sample2", surface, nil, nil),
+		"got a Texture":       f.run(f.s, "scale_surface", texture, 1),
+		"argument 0":          f.run(f.s, "by_handle", texture, 0, nil),
+		"argument 1":          f.run(f.s, "by_handle", nil, texture, nil),
+		"Texture is nil":      f.run(f.s, "sample2", new(cuda.Texture), nil, nil),
+		"without the Surface": failure(f.textureArray([]float32{1}, nil, 1).NewSurface()),
+		"maximum_texture":     failure(f.dev.NewTextureArray(cuda.Uint8, nil, 1<<24)),
+		"132 bytes apart":     failure(memory.NewTexture(nil)),
+		"must be aligned":     failure(must(memory.Slice(1, 2)).NewTexture(nil)),
 	} {
 		require.ErrorIs(t, err, cuda.ErrInvalid, says)
 		require.ErrorContains(t, err, says)

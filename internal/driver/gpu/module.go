@@ -139,8 +139,15 @@ func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 }
 
 func (m *module) Unload() error {
-	err := m.c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(m.c.handle, m.handle) }))
+	var err error
 	if m.prints {
+		// Its output goes first, as the driver needs the module to format it.
+		err = m.c.unlessLost((&stream{c: m.c, handle: m.c.probe}).Sync(context.Background()))
+		unloadingPrinter.Lock()
+	}
+	err = multierr.Append(err, m.c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(m.c.handle, m.handle) })))
+	if m.prints {
+		unloadingPrinter.Unlock()
 		m.c.printers.Add(-1)
 	}
 	if m.output != nil {

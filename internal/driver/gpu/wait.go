@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"runtime"
+	"sync"
 	"time"
 
 	"go.uber.org/multierr"
@@ -78,7 +79,7 @@ func (e *event) finish(err error) error {
 		return err
 	}
 	// The driver hands over what kernels printed when it is asked to wait, not when it is polled.
-	err = e.c.check("cuEventSynchronize", briefCalls.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
+	err = e.synchronize()
 	printing.deliver()
 	return err
 }
@@ -129,5 +130,16 @@ func (e *event) observe() error {
 	if !done || err != nil {
 		return err
 	}
-	return e.c.check("cuEventSynchronize", C.gc_cuEventSynchronize(e.c.handle, e.handle))
+	return e.synchronize()
+}
+
+// unloadingPrinter keeps two calls apart that driver 580 crashes in if they meet: a wait, in which it writes out
+// what kernels printed, and the unloading of a module that prints.
+var unloadingPrinter sync.RWMutex
+
+// synchronize is for an event that is done.
+func (e *event) synchronize() error {
+	unloadingPrinter.RLock()
+	defer unloadingPrinter.RUnlock()
+	return e.c.check("cuEventSynchronize", briefCalls.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
 }
