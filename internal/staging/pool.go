@@ -25,11 +25,11 @@ type Tuning struct {
 
 // DefaultTuning holds at most 64 MiB.
 func DefaultTuning() Tuning {
-	return Tuning{Threads: max(2, min(runtime.GOMAXPROCS(0), 14)), MinPiece: 256 << 10, MaxPiece: 2 << 20, BytesPerThread: 1 << 20}
+	return Tuning{Threads: max(2, min(runtime.GOMAXPROCS(0), 14)), MinPiece: 256 << 10, MaxPiece: 2 << 20, BytesPerThread: 512 << 10}
 }
 
 func (t Tuning) split(bytes int) (threads, piece int) {
-	if threads = min(bytes/t.BytesPerThread, t.Threads); bytes < 4*t.BytesPerThread {
+	if threads = min(bytes/t.BytesPerThread, t.Threads); threads < 3 {
 		return 1, t.MinPiece // it would be done before others woke, and small pieces stay in its cache
 	}
 	// Several pieces a thread, or nothing overlaps.

@@ -19,13 +19,15 @@ func (t *tensor) CUDAArrayInterface() cuda.ArrayInterface { return t.described }
 
 func (b *bench) launches() error {
 	x, y, z := &tensor{b.a.CUDAArrayInterface()}, &tensor{b.b.CUDAArrayInterface()}, &tensor{b.c.CUDAArrayInterface()}
-	foreign := func() error { return b.s.Launch(b.kernel, cuda.Cover(b.n), x, y, z, b.n) }
+	foreign := func() error { return b.s.Launch(b.kernel, cuda.Cover(b.n), x, y, z, elements) }
+	constant := func() error { return b.s.Launch(b.kernel, cuda.Cover(b.n), b.a, b.b, b.c, elements) }
 	launch := b.launchOn(b.s)
 	return errors.Join(
 		measure.Compare("launch, host time", 101, batch,
 			measure.Contender{Name: "C", Run: func() error { return b.call.Launch(batch, false) }, After: b.s.Sync},
 			measure.Contender{Name: "cgo, unchecked", Run: measure.Times(batch, func() error { return b.call.Launch(1, false) }), After: b.s.Sync},
-			measure.Contender{Name: "3 Buffers", Run: measure.Times(batch, launch), After: b.s.Sync},
+			measure.Contender{Name: "3 Buffers", Run: measure.Times(batch, constant), After: b.s.Sync},
+			measure.Contender{Name: "3 Buffers, a boxed variable", Run: measure.Times(batch, launch), After: b.s.Sync},
 			measure.Contender{Name: "3 foreign Arrays", Run: measure.Times(batch, foreign), After: b.s.Sync}),
 		measure.Compare("launch and wait", 21, batch,
 			measure.Contender{Name: "C", Run: func() error { return b.call.Launch(batch, true) }},

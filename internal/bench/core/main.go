@@ -19,6 +19,9 @@ const source = `extern "C" __global__ void add(const float *a, const float *b, f
 	if (i < n) sum[i] = a[i] + b[i];
 }`
 
+// elements is too large for Go to box without allocating, unless it is a constant.
+const elements = 256
+
 // A bench has the same kernel and buffers ready for both sides.
 type bench struct {
 	dev     *cuda.Device
@@ -81,7 +84,7 @@ func run(chosen []string) error {
 }
 
 func newBench(dev *cuda.Device) (*bench, error) {
-	b, p := &bench{dev: dev, s: dev.Stream(), n: 256}, dev.Properties()
+	b, p := &bench{dev: dev, s: dev.Stream(), n: elements}, dev.Properties()
 	code, err := cuda.Compile(source, &cuda.CompileOptions{Arch: fmt.Sprintf("sm_%d%d", p.Major, p.Minor)})
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"runtime"
@@ -39,15 +40,14 @@ func main() {
 	args := []unsafe.Pointer{unsafe.Pointer(&x), unsafe.Pointer(&y), unsafe.Pointer(&z), unsafe.Pointer(&count)}
 	locked := func() error { return function.Launch(1, 1, 1, n, 1, 1, 0, stream, args) }
 
-	// Ours runs on another thread, where it need not put back gorgonia's context after each call.
-	elsewhere := func() error {
-		done := make(chan error)
-		go func() { done <- measure.Times(batch, ours)() }()
-		return <-done
+	// Each side finds its own context current, as it would in a program of its own.
+	primary := must(cu.Device(0).RetainPrimaryCtx())
+	within := func(c cu.CUContext, launch func() error) func() error {
+		return func() error { return errors.Join(cu.SetCurrentContext(c), measure.Times(batch, launch)()) }
 	}
-	check(measure.Compare("launch, host time", 21, batch,
-		measure.Contender{Name: "ours", Run: elsewhere, After: s.Sync},
-		measure.Contender{Name: "gorgonia/cu, locked thread", Run: measure.Times(batch, locked), After: stream.Synchronize},
+	check(measure.Compare("launch, host time", 41, batch,
+		measure.Contender{Name: "ours", Run: within(primary, ours), After: s.Sync},
+		measure.Contender{Name: "gorgonia/cu, locked thread", Run: within(ctx.CUDAContext(), locked), After: stream.Synchronize},
 		measure.Contender{Name: "gorgonia/cu, any goroutine", Run: measure.Times(batch, func() error { return ctx.Do(locked) }), After: stream.Synchronize},
 	))
 }

@@ -1,0 +1,51 @@
+package staging_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/staging"
+)
+
+// Small pieces and few lanes make every copy wrap around its lane and compete for it.
+func TestConcurrentCopiesOfEverySizeArriveWhole(t *testing.T) {
+	device, err := cpu.Open(cpu.Options{})
+	if err != nil {
+		t.Skip(err)
+	}
+	defer func() { assert.NoError(t, device.Release()) }()
+	pool := staging.NewPool(device, staging.Tuning{Threads: 4, MinPiece: 4096, MaxPiece: 16384, BytesPerThread: 8192})
+	var wg sync.WaitGroup
+	for seed, size := range []int{1, 4095, 4096, 4097, 8192, 24575, 24576, 256 << 10, 256<<10 + 1, 1<<20 + 7, 3 << 20} {
+		s, err := device.NewStream(0)
+		require.NoError(t, err)
+		// Pinned memory lets the test see what arrived.
+		p, err := device.AllocHost(driver.Pinned, size)
+		require.NoError(t, err)
+		want, got := make([]byte, size), make([]byte, size)
+		_, err = rand.NewChaCha8([32]byte{byte(seed)}).Read(want)
+		require.NoError(t, err)
+		wg.Add(1)
+		go func() {
+			defer wg.Done()
+			assert.NoError(t, pool.Upload(s, p, want))
+			assert.True(t, bytes.Equal(want, p.HostBytes(size)), "%d bytes up", size)
+			assert.NoError(t, pool.Download(s, got, p))
+			assert.True(t, bytes.Equal(want, got), "%d bytes down", size)
+		}()
+	}
+	wg.Wait()
+	require.NoError(t, pool.Trim())
+}
+
+func TestTheDefaultHoldsAtMost64MiB(t *testing.T) {
+	tuning := staging.DefaultTuning()
+	assert.LessOrEqual(t, 2*tuning.Threads*tuning.MaxPiece+8<<20, 64<<20)
+}
