@@ -157,6 +157,7 @@ func TestUnsupportedConstructsAreNamed(t *testing.T) {
 		"CUB":                 "#include <cub/cub.cuh>",
 		"Thrust":              "#include <thrust/complex.h>",
 		"textures":            "__global__ void k(cudaTextureObject_t t, float *p) { *p = tex2D<float>(t, 0, 0); }",
+		"surfaces":            "__global__ void k(cudaSurfaceObject_t s) { surf2Dwrite(1, s, 0, 0,\ncudaBoundaryModeTrap); }",
 		"clusters":            "__global__ void __cluster_dims__(2, 1, 1) k() {}",
 		"dynamic parallelism": "__global__ void child() {} __global__ void k(int n) { if (n) child<<<1, 1>>>(); }",
 	} {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gocudacore/cuda/internal/diskcache"
@@ -19,7 +21,7 @@ import (
 
 // imageVersion is in every cache key. Change it when this package, rewrite or image would make another image of
 // the same source.
-const imageVersion = "2"
+const imageVersion = "3"
 
 // Compile returns a *driver.CompileError for a mistake in the source, and ErrNotSupported for what only a GPU runs.
 func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (*image.Image, error) {
@@ -69,6 +71,8 @@ type build struct {
 	log      bytes.Buffer
 	// translated is the text that the compiler proper last read.
 	translated string
+	// bypassed are the variables whose initialization a jump passes, which only NVRTC allows.
+	bypassed []rewrite.Position
 }
 
 func (b *build) run(ctx context.Context) (*image.Image, error) {
@@ -88,7 +92,12 @@ func (b *build) run(ctx context.Context) (*image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	preprocessorLog := b.log.Len()
 	translated, compiled, err := b.translate(ctx, string(preprocessed), nil)
+	if b.bypassed = b.bypassedVariables(); errors.Is(err, errRefused) && len(b.bypassed) > 0 {
+		b.log.Truncate(preprocessorLog)
+		translated, compiled, err = b.translate(ctx, string(preprocessed), nil)
+	}
 	if missing := b.missingReturns(); err == nil && len(missing) > 0 {
 		warnings := b.log.Len()
 		if mended, recompiled, err := b.translate(ctx, string(preprocessed), missing); err == nil {
@@ -123,7 +132,9 @@ func (b *build) run(ctx context.Context) (*image.Image, error) {
 
 // translate takes preprocessed source to an object.
 func (b *build) translate(ctx context.Context, preprocessed string, missingReturns []rewrite.Position) (*rewrite.Result, []byte, error) {
-	translated, err := rewrite.Translate(preprocessed, rewrite.Options{IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice, MissingReturns: missingReturns})
+	translated, err := rewrite.Translate(preprocessed, rewrite.Options{
+		IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice, MissingReturns: missingReturns, Bypassed: b.bypassed,
+	})
 	if err != nil {
 		return nil, nil, b.refuse("%v", err)
 	}
@@ -141,6 +152,16 @@ func (b *build) missingReturns() (ends []rewrite.Position) {
 		}
 	}
 	return ends
+}
+
+// bypassedVariables finds the declarations that g++ or clang++ refused to jump over.
+func (b *build) bypassedVariables() (lines []rewrite.Position) {
+	note := regexp.MustCompile(`(?m)^(.+?):(\d+):\d+: note: +(?:crosses initialization|jump bypasses variable initialization)`)
+	for _, m := range note.FindAllStringSubmatch(b.log.String(), -1) {
+		line, _ := strconv.Atoi(m[2]) // It is digits.
+		lines = append(lines, rewrite.Position{File: m[1], Line: line})
+	}
+	return lines
 }
 
 // step runs the compiler from one file to another.

@@ -92,9 +92,9 @@ func gpuOnly(d driver.Diagnostic, header string) string {
 		{"wmma (tensor cores)", `\bmma\.h|\bwmma\b|\bnvcuda\b`},
 		{"CUB", `\bcub(/|::|')`},
 		{"Thrust", `\bthrust(/|::|')`},
-		{"textures and surfaces", `\b(tex(1D|2D|3D|Cubemap)|surf(1D|2D|3D|Cubemap))(fetch|read|write|gather|Layered|Lod|Grad)*\b|\btexture *<`},
+		{"textures and surfaces", `\b(tex(1D|2D|3D|Cubemap)|surf(1D|2D|3D|Cubemap))(fetch|read|write|gather|Layered|Lod|Grad)*\b|\btexture *<|\bcudaBoundaryMode`},
 		{"thread block clusters", `__cluster\w+|\b(this_cluster|cluster_group)\b`},
-		{"dynamic parallelism", `\bcuda(LaunchDevice|GetParameterBuffer|GraphLaunch)`},
+		{"dynamic parallelism", `\bcuda(LaunchDevice|GetParameterBuffer|GraphLaunch|StreamCreateWithFlags|StreamNonBlocking|StreamTailLaunch|StreamFireAndForget)`},
 	}
 	for _, feature := range features {
 		if regexp.MustCompile(feature.pattern).MatchString(d.Message + "\n" + d.SourceLine) {

@@ -28,6 +28,8 @@ type Options struct {
 	// MissingReturns are the last lines of functions that can end without their result. A GPU then returns
 	// nonsense, but a host compiler takes it that this never happens.
 	MissingReturns []Position
+	// Bypassed are the lines of variables whose initialization a goto or a switch jumps over.
+	Bypassed []Position
 }
 
 // A Result is the translated source.
@@ -87,6 +89,7 @@ func Translate(preprocessed string, opts Options) (*Result, error) {
 	if err := t.everywhere(); err != nil {
 		return nil, err
 	}
+	t.splitBypassed()
 	t.result.Text = t.emit()
 	return &t.result, nil
 }

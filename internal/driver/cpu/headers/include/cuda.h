@@ -1,3 +1,8 @@
-// What device code needs from this header is built in, but for the C headers that it brings along.
+// The rest of what device code needs from this header is built in.
+#pragma once
+#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+
 #include <stdint.h>
 #include <stdlib.h>
+
+typedef unsigned long long CUdeviceptr, CUtexObject, CUsurfObject;

@@ -1,1 +1,1 @@
-// What device code needs from this header is built in.
+#include <cuda_runtime_api.h>

@@ -103,6 +103,41 @@ EXPORT uint64_t __gocuda_barrier(int predicate) {
     return block.barrier_result;
 }
 
+// A warp counts as 32 threads once all its live lanes have arrived.
+COLD void try_named_barrier(unsigned index) {
+    const Warp &warp = block.warps[index];
+    if (warp.at_named_barrier != warp.live) return;
+    const Thread &first = block.threads[index * LANES + __builtin_ctz(warp.live)];
+    uint32_t &arrived = block.at_named_barrier[first.value];
+    arrived |= 1u << index;
+    if (__builtin_popcount(arrived) * LANES < unsigned(first.width)) return;
+    uint32_t now = tick();
+    EACH_LANE(member, arrived) {
+        EACH_LANE(lane, block.warps[member].live) {
+            Thread *thread = &block.threads[member * LANES + lane];
+            thread->acquired = now;
+            make_ready(thread);
+        }
+        block.warps[member].at_named_barrier = 0;
+    }
+    arrived = 0;
+}
+
+// A barrier for whole warps that make up count threads. To the race detector it is a fence and a flag.
+EXPORT void __gocuda_named_barrier(unsigned id, unsigned count) {
+    if (id >= NAMED_BARRIERS || !count || count % LANES)
+        Mistake(CALLER, FRAME).say("barrier %u for %u threads: the number must be below 16, and the count a positive multiple of 32", id, count).fault();
+    settle_writes();
+    Thread *self = block.current;
+    self->waiting = AT_NAMED_BARRIER;
+    self->frame = FRAME;
+    self->value = id, self->width = count;
+    self->released = tick();
+    block.warps[self->id / LANES].at_named_barrier |= 1u << self->id % LANES;
+    try_named_barrier(self->id / LANES);
+    suspend(self);
+}
+
 EXPORT void __gocuda_grid_sync() {
     if (!block.launch->request.cooperative) Mistake(CALLER, FRAME).say("grid synchronization in a launch that is not cooperative").fault();
     block.grid_barrier = true;
@@ -136,6 +171,7 @@ static void run_threads() {
         Warp &warp = block.warps[thread->id / LANES];
         warp.live &= ~(1u << thread->id % LANES);
         if (UNLIKELY(warp.waiting)) leave_warp(thread);
+        if (UNLIKELY(warp.at_named_barrier)) try_named_barrier(thread->id / LANES);
         if (UNLIKELY(block.at_barrier) && block.at_barrier == block.live) release_barrier();
     } while (should_start_thread());
 

@@ -11,7 +11,7 @@
 
 constexpr size_t KiB = 1024, MiB = 1024 * KiB;
 constexpr size_t GRANULE = 4096;
-constexpr unsigned MAX_THREADS = 1024, LANES = 32;
+constexpr unsigned MAX_THREADS = 1024, LANES = 32, NAMED_BARRIERS = 16;
 
 // A GPU thread has at most 512 KiB. The reserve is for the worker's own calls, and the odd size spreads the
 // stacks' tops over the cache.
@@ -42,7 +42,7 @@ struct Launch {
     uint64_t grid_waiting, grid_finished, grid_generation;
 };
 
-enum Waiting : uint8_t { RUNNABLE, AT_BARRIER, AT_WARP, AT_ACTIVE_MASK };
+enum Waiting : uint8_t { RUNNABLE, AT_BARRIER, AT_WARP, AT_ACTIVE_MASK, AT_NAMED_BARRIER };
 
 struct Thread {
     void *sp;
@@ -61,7 +61,7 @@ struct Thread {
 };
 
 struct Warp {
-    uint32_t live, waiting, at_active_mask;
+    uint32_t live, waiting, at_active_mask, at_named_barrier;
     uint32_t synced; // the time when all its lanes last met
     uint32_t pair[LANES][LANES]; // the time before which a lane's accesses are ordered for another
 };
@@ -114,6 +114,7 @@ struct Block {
     void *runner_sp;
 
     unsigned at_barrier, barrier_votes, at_active_mask;
+    uint32_t at_named_barrier[NAMED_BARRIERS]; // a bit for each warp
     uint64_t barrier_result;
     bool grid_barrier;
     uint64_t yields;

@@ -133,8 +133,13 @@ static void release_active_masks() {
     }
 }
 
-// Barriers alone cannot deadlock, so some lane waits at a warp operation for one that waits elsewhere.
+// The block's barrier alone cannot deadlock, so some lane waits at a named one or at a warp operation.
 [[noreturn]] COLD void report_deadlock() {
+    for (const Thread *thread = block.threads; thread < block.threads + block.started; thread++) {
+        if (thread->waiting != AT_NAMED_BARRIER) continue;
+        builtins.thread = thread->index;
+        Mistake(0, thread->frame).say("deadlock: barrier %u waits for %d threads, and too few can reach it", unsigned(thread->value), thread->width).fault();
+    }
     Warp *warp = block.warps;
     while (!warp->waiting) warp++;
     Thread *lanes = &block.threads[(warp - block.warps) * LANES];

@@ -8,6 +8,7 @@ extern "C" {
 unsigned long long __gocuda_barrier(int predicate);
 unsigned long long __gocuda_warp(__gocuda_warp_op op, unsigned mask, unsigned long long value, int lane, int width);
 unsigned __gocuda_active_mask(int line);
+void __gocuda_named_barrier(unsigned id, unsigned count);
 void __gocuda_fence();
 }
 
@@ -15,6 +16,8 @@ __GOCUDA_ALWAYS void __syncthreads() { __gocuda_barrier(0); }
 __GOCUDA_ALWAYS int __syncthreads_count(int predicate) { return int(__gocuda_barrier(predicate)); }
 __GOCUDA_ALWAYS int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 __GOCUDA_ALWAYS int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
+__GOCUDA_ALWAYS void __barrier_sync(unsigned) { __syncthreads(); }
+__GOCUDA_ALWAYS void __barrier_sync_count(unsigned id, unsigned count) { __gocuda_named_barrier(id, count); }
 
 __GOCUDA_ALWAYS void __threadfence() { __gocuda_fence(); }
 __GOCUDA_ALWAYS void __threadfence_block() { __gocuda_fence(); }
