@@ -97,6 +97,7 @@ func (m *usersMemory) allocate(s *Stream, a *allocation) (driver.Ptr, bool, erro
 	if err != nil {
 		return 0, false, multierr.Append(fmt.Errorf("the result of Allocate: %w", err), m.deallocate(s, o.ptr, a.bytes))
 	}
+	a.dev.custom.Retain()
 	return o.ptr, m.kind == DeviceMemory, nil
 }
 
@@ -105,7 +106,13 @@ func (m *usersMemory) deallocate(s *Stream, p driver.Ptr, bytes int) error {
 }
 
 func (m *usersMemory) free(a *allocation) error {
-	deallocate := func(s *Stream) error { return m.deallocate(s, a.ptr, a.bytes) }
+	deallocate := func(s *Stream) error {
+		err := m.deallocate(s, a.ptr, a.bytes)
+		if a.dev.custom.Release() {
+			err = multierr.Append(err, a.dev.closeRawBlocks())
+		}
+		return err
+	}
 	if q := a.soleUser(); q != nil {
 		defer q.releaseAlive()
 		// The host does not follow a stream's order, so its memory is only given back idle.
@@ -198,6 +205,16 @@ func (w *work) claimRaw(p *poolState, ptr driver.Ptr, bytes int) (*rawBlock, err
 type rawBlock struct {
 	allocation
 	pool *poolState
+}
+
+// closeRawBlocks frees what was never deallocated, once the Device is closed and no Buffer can lie in it.
+func (d *Device) closeRawBlocks() (err error) {
+	for _, r := range d.registry.snapshot() {
+		if _, raw := r.owner.(*rawBlock); raw {
+			err = multierr.Append(err, r.close())
+		}
+	}
+	return err
 }
 
 func (b *rawBlock) releaseResource() (err error) {

@@ -320,6 +320,9 @@ func errUnsized(v any) error {
 
 func (o operand) describe() ArrayInterface {
 	a := ArrayInterface{Ptr: Ptr(o.ptr), DType: DType{o.dtype}, ReadOnly: o.readOnly, Stream: o.producer}
+	if o.buffer != nil && o.buffer.memory.loans.Load() > 0 {
+		a.ReadOnly = true
+	}
 	if !o.sized {
 		return a
 	}

@@ -150,6 +150,11 @@ func (m *borrowedMemory) signalEnd(a *allocation) (done wire.Fence, ok bool) {
 		return done, false
 	}
 	defer q.releaseAlive()
+	// A closed stream counts as finished without waiting for later work, so the fences could be unmapped under it.
+	if !q.uses.Acquire() {
+		return done, false
+	}
+	defer q.release()
 	if m.fences.usedOn(q) != nil || m.block != nil && m.block.usedOn(q) != nil {
 		return done, false
 	}

@@ -60,7 +60,7 @@ func (w *work) lend(session *ipc.Session, b *Buffer, note []byte) error {
 	}
 	message := &wire.Loan{
 		Kind: driver.MemoryKind(a.kind), Shape: b.layout.Shape, Strides: b.layout.Strides, Note: note,
-		Element: wire.Element{Name: b.dtype.String(), Size: b.dtype.Size(), Runs: b.dtype.t.Runs()},
+		Element: wire.Element{Name: wire.Shorten(b.dtype.String()), Size: b.dtype.Size(), Runs: b.dtype.t.Runs()},
 	}
 	var block *ipc.Block
 	var err error

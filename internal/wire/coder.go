@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 )
 
 const maxInt = math.MaxInt
@@ -27,8 +28,17 @@ func (c *coder) fixed(b []byte) {
 	}
 }
 
+const maxText = 1024
+
+// Shorten cuts a name that is too long to send, such as that of a struct type with no name but its fields.
+func Shorten(name string) string {
+	if len(name) <= maxText {
+		return name
+	}
+	return strings.ToValidUTF8(name[:maxText], "")
+}
+
 func (c *coder) text(name string, s *string) {
-	const maxText = 1024
 	b := []byte(*s)
 	length(c, name+"'s length", 2, &b, maxText)
 	if c.fixed(b); c.reading {

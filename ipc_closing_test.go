@@ -1,0 +1,62 @@
+package cuda_test
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gocudacore/cuda"
+)
+
+func TestPeerReturnsALoanWhoseStreamIsClosed(t *testing.T) {
+	f := setUp(t)
+	lender, borrower := peerPair(t)
+	ctx, b, s := patiently(t), f.frame(f.shareablePool(), 1), f.stream()
+	f.ok(lender.Send(ctx, f.s, b))
+	got := must(borrower.Receive(ctx, s))
+	release := f.hold(s)
+	f.ok(s.Fill(got, 2), s.Close(), got.Close())
+	assert.ErrorIs(t, lender.Reclaim(briefly(t), f.s, b), context.DeadlineExceeded, "a closed stream takes no fence")
+	release()
+	f.ok(lender.Reclaim(ctx, f.s, b))
+	assert.EqualValues(t, 2, f.int32(b))
+}
+
+func TestLentBufferIsDescribedAsReadOnly(t *testing.T) {
+	f := setUp(t)
+	lender, borrower := peerPair(t)
+	ctx, b := patiently(t), f.frame(f.shareablePool(), 1)
+	f.ok(lender.Send(ctx, f.s, b))
+	require.ErrorIs(t, f.s.Copy(b.CUDAArrayInterface(), repeat[int32](5, frameLen)), cuda.ErrInvalid)
+	f.ok(must(borrower.Receive(ctx, f.s)).Close(), lender.Reclaim(ctx, f.s, b))
+	f.ok(f.s.Copy(b.CUDAArrayInterface(), repeat[int32](5, frameLen)))
+}
+
+func TestPeerSendsAStructWithALongName(t *testing.T) {
+	f := setUp(t)
+	lender, borrower := peerPair(t)
+	var fields []reflect.StructField
+	for i := range 100 {
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("Field", i), Type: reflect.TypeFor[float32]()})
+	}
+	dtype := must(cuda.DTypeOf(reflect.Zero(reflect.StructOf(fields)).Interface()))
+	f.ok(lender.Send(patiently(t), f.s, must(f.s.AllocFrom(f.shareablePool(), dtype, 2))))
+	assert.Equal(t, dtype.Size(), must(borrower.Receive(patiently(t), f.s)).DType().Size())
+}
+
+func TestOwnMemoryResourceOutlivesTheDeviceWhileHeld(t *testing.T) {
+	dev := testDevice(t)
+	r := &tally{Pool: must(dev.NewPool(&cuda.PoolOptions{Shareable: true}))}
+	b := must(dev.Stream().AllocFrom(r, cuda.Int32, 1<<20))
+	other := testDevice(t)
+	require.NoError(t, dev.Stream().Fill(b, 7))
+	tensor := must(b.ExportDLPack(nil))
+	require.NoError(t, cuda.Close(r.Pool, dev))
+	assert.Equal(t, repeat[int32](7, 4), read[int32](t, other.Stream(), tensor)[:4])
+	require.NoError(t, tensor.Delete())
+	collectUntil(t, func() bool { return r.add(0) == 0 })
+}
