@@ -98,8 +98,9 @@ func (p *Peer) ReceiveMessage(ctx context.Context, s *Stream) (*Buffer, []byte, 
 	return p.receive(ctx, "ReceiveMessage", s)
 }
 
-// Reclaim waits until the other side returns a loan of b, closes or dies, and orders s after its work on b. Each
-// Send needs a Reclaim of its own. If ctx ends first, the loan stands and Reclaim can be called again.
+// Reclaim waits until the other side returns a loan of b, closes or dies, and orders s after its work on b and
+// after the Send. Each Send needs a Reclaim of its own. If ctx ends first, the loan stands and Reclaim can be
+// called again.
 func (p *Peer) Reclaim(ctx context.Context, s *Stream, b *Buffer) error {
 	const name = "Reclaim"
 	if err := p.check(ctx, name, s); err != nil {

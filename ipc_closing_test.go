@@ -60,3 +60,24 @@ func TestOwnMemoryResourceOutlivesTheDeviceWhileHeld(t *testing.T) {
 	require.NoError(t, tensor.Delete())
 	collectUntil(t, func() bool { return r.add(0) == 0 })
 }
+
+func TestPeerReclaimsOnAnotherStream(t *testing.T) {
+	for _, received := range []bool{true, false} {
+		f := setUpWith(t, cuda.DeviceOptions{DetectRaces: received})
+		lender, borrower := peerPair(t)
+		ctx, b, other := patiently(t), f.frame(f.shareablePool(), 1), f.stream()
+		theirs, release := testDevice(t).Stream(), f.hold(f.s)
+		f.ok(f.s.Fill(b, 2), lender.Send(ctx, f.s, b))
+		if received {
+			f.ok(must(borrower.Receive(ctx, theirs)).Close())
+		} else {
+			f.ok(borrower.Close())
+		}
+		assert.NoError(t, lender.Reclaim(ctx, other, b))
+		assert.NoError(t, other.Fill(b, 3))
+		assert.ErrorIs(t, other.SyncContext(briefly(t)), context.DeadlineExceeded, "it must follow the work before Send")
+		release()
+		f.ok(f.dev.Sync())
+		assert.EqualValues(t, 3, f.int32(b))
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/ipc"
+	"github.com/gocudacore/cuda/internal/race"
 	"github.com/gocudacore/cuda/internal/wire"
 )
 
@@ -21,6 +22,11 @@ type lentView struct {
 	ptr   driver.Ptr
 	count int
 	loan  *ipc.Loan // nil until it is sent
+
+	// from is the stream that sent it, at the point that ready and mark stand for.
+	from  *queue
+	ready wire.Fence
+	mark  race.Mark
 }
 
 var errNotLent = invalid("the Buffer is not lent to this Peer; each Reclaim needs a Send before it")
@@ -90,7 +96,7 @@ func (w *work) lend(session *ipc.Session, b *Buffer, note []byte) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	view.loan = loan
+	view.loan, view.from, view.ready, view.mark = loan, w.q, message.Ready, w.q.mark()
 	return nil
 }
 
@@ -173,9 +179,44 @@ func (w *work) reclaim(b *Buffer, loan *ipc.Loan) error {
 	if err := w.q.canWaitFor(b.life.dev); err != nil {
 		return err
 	}
+	l := lendingOf(b.memory)
+	is := func(v *lentView) bool { return v.loan == loan }
+	followSender, err := w.afterSender(l.find(is))
+	if err != nil {
+		return err
+	}
 	if _, err := w.awaitPeer(loan.Session(), loan.Done, nil); err != nil {
 		return err
 	}
-	lendingOf(b.memory).remove(b.memory, func(v *lentView) bool { return v.loan == loan })
+	if err := followSender(); err != nil {
+		return err
+	}
+	l.remove(b.memory, is)
+	return nil
+}
+
+// afterSender returns what orders the prepared work after a Send on another stream. The borrower's fence is not
+// enough: it may have declined the loan, or die.
+func (w *work) afterSender(v *lentView) (func() error, error) {
+	if v != nil && v.from != w.q {
+		w.q.follows(v.from.dev, v.mark)
+	}
+	if v == nil || v.from == w.q || v.ready.Slot == 0 {
+		return func() error { return nil }, nil
+	}
+	ours, err := w.fences(v.loan.Session(), ourFences)
+	if ours == nil {
+		return func() error { return v.from.precede(w.q.stream) }, err
+	}
+	return func() error { return ours.fences.Await(w.q.stream, int(v.ready.Slot), v.ready.Value) }, err
+}
+
+// find returns nil if no view is such.
+func (l *lending) find(is func(*lentView) bool) *lentView {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.IndexFunc(l.views, is); i >= 0 {
+		return l.views[i]
+	}
 	return nil
 }
