@@ -20,7 +20,7 @@ func TestPeerReturnsALoanWhoseStreamIsClosed(t *testing.T) {
 	got := must(borrower.Receive(ctx, s))
 	release := f.hold(s)
 	f.ok(s.Fill(got, 2), s.Close(), got.Close())
-	assert.ErrorIs(t, lender.Reclaim(briefly(t), f.s, b), context.DeadlineExceeded, "a closed stream takes no fence")
+	require.ErrorIs(t, lender.Reclaim(briefly(t), f.s, b), context.DeadlineExceeded, "a closed stream takes no fence")
 	release()
 	f.ok(lender.Reclaim(ctx, f.s, b))
 	assert.EqualValues(t, 2, f.int32(b))
@@ -73,9 +73,9 @@ func TestPeerReclaimsOnAnotherStream(t *testing.T) {
 		} else {
 			f.ok(borrower.Close())
 		}
-		assert.NoError(t, lender.Reclaim(ctx, other, b))
-		assert.NoError(t, other.Fill(b, 3))
-		assert.ErrorIs(t, other.SyncContext(briefly(t)), context.DeadlineExceeded, "it must follow the work before Send")
+		require.NoError(t, lender.Reclaim(ctx, other, b))
+		require.NoError(t, other.Fill(b, 3))
+		require.ErrorIs(t, other.SyncContext(briefly(t)), context.DeadlineExceeded, "it must follow the work before Send")
 		release()
 		f.ok(f.dev.Sync())
 		assert.EqualValues(t, 3, f.int32(b))
