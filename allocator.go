@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"sync"
 
 	"go.uber.org/multierr"
 
@@ -73,6 +74,8 @@ func (w *work) holdPool(p *Pool) error {
 type usersMemory struct {
 	resource MemoryResource
 	kind     MemoryKind
+	// within is the raw block that the memory lies in, if any. It is held, or closing its Device would free it.
+	within *rawBlock
 }
 
 func (m *usersMemory) memoryKind() MemoryKind { return m.kind }
@@ -97,7 +100,7 @@ func (m *usersMemory) allocate(s *Stream, a *allocation) (driver.Ptr, bool, erro
 	if err != nil {
 		return 0, false, multierr.Append(fmt.Errorf("the result of Allocate: %w", err), m.deallocate(s, o.ptr, a.bytes))
 	}
-	a.dev.custom.Retain()
+	m.within = a.dev.holdRawBlock(o.ptr)
 	return o.ptr, m.kind == DeviceMemory, nil
 }
 
@@ -107,11 +110,10 @@ func (m *usersMemory) deallocate(s *Stream, p driver.Ptr, bytes int) error {
 
 func (m *usersMemory) free(a *allocation) error {
 	deallocate := func(s *Stream) error {
-		err := m.deallocate(s, a.ptr, a.bytes)
-		if a.dev.custom.Release() {
-			err = multierr.Append(err, a.dev.closeRawBlocks())
+		if m.within != nil {
+			defer m.within.release()
 		}
-		return err
+		return m.deallocate(s, a.ptr, a.bytes)
 	}
 	if q := a.soleUser(); q != nil {
 		defer q.releaseAlive()
@@ -156,6 +158,7 @@ func (w *work) allocateRaw(pool *Pool, bytes int) (driver.Ptr, error) {
 	p.accounts.Lock()
 	defer p.accounts.Unlock()
 	p.raw[ptr] = b
+	rawBlocks.Store(rawKey{p.dev.space, ptr}, b)
 	return ptr, nil
 }
 
@@ -207,17 +210,26 @@ type rawBlock struct {
 	pool *poolState
 }
 
-// closeRawBlocks frees what was never deallocated, once the Device is closed and no Buffer can lie in it.
-func (d *Device) closeRawBlocks() (err error) {
-	for _, r := range d.registry.snapshot() {
-		if _, raw := r.owner.(*rawBlock); raw {
-			err = multierr.Append(err, r.close())
+// rawBlocks finds a rawBlock by its address.
+var rawBlocks sync.Map
+
+type rawKey struct {
+	space *space
+	base  driver.Ptr
+}
+
+// holdRawBlock returns nil if p lies in none.
+func (d *Device) holdRawBlock(p driver.Ptr) *rawBlock {
+	if l, err := d.ctx.Locate(p); err == nil {
+		if b, ok := rawBlocks.Load(rawKey{d.space, l.Base}); ok && b.(*rawBlock).uses.Acquire() {
+			return b.(*rawBlock)
 		}
 	}
-	return err
+	return nil
 }
 
 func (b *rawBlock) releaseResource() (err error) {
+	rawBlocks.CompareAndDelete(rawKey{b.dev.space, b.ptr}, b)
 	if b.latest.Load() == nil { // never deallocated, so any stream may be using it
 		for _, q := range b.dev.registry.liveQueues() {
 			err = multierr.Append(err, b.usedOn(q))

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/usecount"
 )
 
 // A Device is a GPU, or the CPU device. It owns all that is made from it.
@@ -30,8 +29,6 @@ type Device struct {
 	abandoned abandoned
 	// chores counts the releases that wait only for this Device's own work, and so that Close waits for.
 	chores counter
-	// custom counts the buffers from users' MemoryResources, which may lie in what Pool.Allocate returned.
-	custom usecount.Count
 
 	buffers, bytesInUse atomic.Int64
 
@@ -162,16 +159,11 @@ func (d *Device) close() error {
 	// keeps the context until the end.
 	var queues []*queue
 	for _, r := range resources[1:] {
-		switch owner := r.owner.(type) {
-		case *queue:
-			queues = append(queues, owner)
-		case *rawBlock: // after the buffers that may lie in it
-		default:
+		if q, ok := r.owner.(*queue); ok {
+			queues = append(queues, q)
+		} else {
 			err = multierr.Append(err, r.close())
 		}
-	}
-	if _, last := d.custom.Close(); last {
-		err = multierr.Append(err, d.closeRawBlocks())
 	}
 	for _, q := range queues {
 		err = multierr.Append(err, q.close())
