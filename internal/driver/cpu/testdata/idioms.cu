@@ -1,13 +1,19 @@
-#include <cuda.h>
-#include <cuda_runtime.h>
+static_assert(CUDART_VERSION >= 12000, "it needs no header");
 
-static_assert(CUDART_VERSION >= 12000 && CUDA_VERSION >= 12000, "sources choose their code by these");
+#include <cuda_runtime.h>
+__device__ float brought_along() { return INFINITY + INT_MAX + uint(M_PI); }
+
+#include <cuda.h>
+static_assert(CUDA_VERSION >= 12000, "sources choose their code by it");
+
+constexpr __device__ int at_least_one(int n) { return max(n, 1); }
+
 static_assert(sizeof(cudaPitchedPtr) == 32 && sizeof(cudaExtent) == 24 && sizeof(cudaStream_t) == 8 && cudaSuccess == 0, "");
 
 __global__ void jumps(int *out) {
     int i = threadIdx.x;
     if (i == 3) goto done;
-    const int twice = 2 * i, more = max(twice, 1) + 10;
+    const int twice = 2 * i, more = at_least_one(twice) + 10;
     int *const slot = out + i;
     switch (i) {
     case 0:

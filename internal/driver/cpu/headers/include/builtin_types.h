@@ -1,1 +1,1 @@
-#include <driver_types.h>
+// What device code needs from this header is built in.

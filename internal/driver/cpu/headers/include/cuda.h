@@ -6,3 +6,5 @@
 #include <stdlib.h>
 
 typedef unsigned long long CUdeviceptr, CUtexObject, CUsurfObject;
+typedef uint32_t cuuint32_t;
+typedef uint64_t cuuint64_t;

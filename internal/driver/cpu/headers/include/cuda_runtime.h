@@ -1,1 +1,2 @@
-#include <cuda_runtime_api.h>
+// What device code needs from this header is built in, but for the C headers that it brings along.
+#include <math.h>

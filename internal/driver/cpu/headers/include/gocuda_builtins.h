@@ -3,6 +3,7 @@
 
 #include <gocuda_builtins/language.h>
 #include <gocuda_builtins/vector_types.h>
+#include <gocuda_builtins/runtime.h>
 #include <gocuda_builtins/math.h>
 #include <gocuda_builtins/special_functions.h>
 #include <gocuda_builtins/rounding.h>

@@ -90,8 +90,8 @@ __GOCUDA_FN float abs(float x) { return fabsf(x); }
 __GOCUDA_FN double abs(double x) { return fabs(x); }
 
 #define __GOCUDA_MIN_MAX(prefix, R, A, B)                                                      \
-    __GOCUDA_FN R prefix##min(A x, B y) { return (R)x < (R)y ? (R)x : (R)y; }                  \
-    __GOCUDA_FN R prefix##max(A x, B y) { return (R)x > (R)y ? (R)x : (R)y; }
+    __GOCUDA_FN constexpr R prefix##min(A x, B y) { return (R)x < (R)y ? (R)x : (R)y; }        \
+    __GOCUDA_FN constexpr R prefix##max(A x, B y) { return (R)x > (R)y ? (R)x : (R)y; }
 #define __GOCUDA_INTEGER_MIN_MAX(T)                                                            \
     __GOCUDA_MIN_MAX(, T, T, T)                                                                \
     __GOCUDA_MIN_MAX(, unsigned T, unsigned T, unsigned T)                                     \
