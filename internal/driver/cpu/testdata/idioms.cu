@@ -43,3 +43,13 @@ __global__ void teams(int *out, unsigned count) {
     __barrier_sync(0);
     out[threadIdx.x] = value;
 }
+
+#ifdef __GOCUDA_CPU__ // NVRTC may have no headers to find.
+#include <cooperative_groups.h>
+
+template <unsigned N> __device__ unsigned never_instantiated() {
+    namespace old = cooperative_groups::experimental;
+    __shared__ old::block_tile_memory<4, N> memory;
+    return old::tiled_partition<64>(old::this_thread_block(memory)).size();
+}
+#endif

@@ -233,4 +233,11 @@ template <class _Group, class _Fn, class... _Args> __GOCUDA_INLINE auto invoke_o
     if (group.thread_rank() == 0) result = fn(static_cast<_Args &&>(args)...);
     return group.shfl(result, 0);
 }
+
+// CUDA 11's names for wide tiles. NVRTC overlooks them in a template that nothing instantiates, and g++ does not.
+namespace experimental {
+template <unsigned _Bytes = 8, unsigned _MaxBlockSize = 1024> using block_tile_memory = cooperative_groups::block_tile_memory<_MaxBlockSize>;
+using cooperative_groups::this_thread_block;
+using cooperative_groups::tiled_partition;
+} // namespace experimental
 } // namespace cooperative_groups
