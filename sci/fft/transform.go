@@ -189,7 +189,7 @@ func (f *transform) run(c *dense.Call, dst, a, work *cuda.Buffer) *cuda.Buffer {
 func (f *transform) execute(c *dense.Call, out, in, work *cuda.Buffer) *cuda.Buffer {
 	switch {
 	case f.usable(out):
-	case len(f.order) == 2 && len(f.sizes) == 2 && f.kind != RealInverse && c.T(out).Contiguous():
+	case slices.Equal(f.order, []int{0, 1}) && len(f.sizes) == 2 && f.kind != RealInverse && c.T(out).Contiguous():
 		// Rows, and then columns. It is the fastest way, as the second pass writes each column in one piece.
 		columns := Forward
 		if f.inverse() {

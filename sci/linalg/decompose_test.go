@@ -15,6 +15,7 @@ import (
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 	"github.com/gocudacore/cuda/sci/internal/mattest"
+	"github.com/gocudacore/cuda/sci/lapack"
 	"github.com/gocudacore/cuda/sci/linalg"
 )
 
@@ -78,6 +79,27 @@ func TestSVDOfHardMatrices(t *testing.T) {
 				check("scaled", scale, func() array { return f.Regular(rows, cols) })
 			}
 		}
+	})
+}
+
+func TestEachMatrixHasItsOwnScale(t *testing.T) {
+	mattest.Sweep(t, 1, func(f *fixture) {
+		a, scales := f.Definite(4), []complex128{extreme(f) * 0x1p26, 1 / extreme(f), 0, 1}
+		as := stackOf([]int{len(scales)}, func() array { return a })
+		stack := f.In(as.each(func(i int, a array) array { return a.Scaled(scales[i]) }))
+		sigma, values := f.Take(linalg.SingularValues(f.Stream, nil, stack)), f.Take(linalg.EighValues(f.Stream, nil, stack))
+		for i, scale := range scales {
+			if scale != 0 {
+				f.Near("sigma", a.SingularValues(), sigma.Member(i).Scaled(1/scale))
+				f.Near("values", a.HermitianValues(), values.Member(i).Scaled(1/scale))
+			}
+		}
+		f.Near("Rank", mattest.Vector(4, 4, 0, 4), f.Take(linalg.Rank(f.Stream, nil, stack, nil)))
+
+		_, err := linalg.SingularValues(f.Stream, nil, f.In(mattest.Stack(a, a.Scaled(cmplx.NaN()))))
+		var detail *lapack.InfoError
+		require.ErrorAs(f.T, err, &detail)
+		assert.Equal(f.T, 1, detail.Matrix)
 	})
 }
 

@@ -28,9 +28,9 @@ func (c call) eigh(alloc maker, a *cuda.Buffer, job lapack.Job) (values, work *c
 	c.NeedHost("call it outside the capture")
 	values = alloc(dense.RealOf(a.DType()), diagonalShape(a)...)
 	work = c.triangle(c.ScratchIn(dense.ColumnMajor, a.DType(), flatShape(a, 2)), a, blas.Lower, blas.NonUnit)
-	scale, stack := c.tame(work, dense.ColumnMajor), c.flatTarget(values, 1)
+	exponents, stack := c.tame(work), c.flatTarget(values, 1)
 	c.Do(func() error { return lapack.Syevd(c.Stream, job, blas.Lower, work, stack, nil) })
-	c.rescale(stack, scale)
+	c.rescale(stack, exponents)
 	return values, work
 }
 
@@ -55,9 +55,10 @@ func EigValues(s *cuda.Stream, dst *cuda.Buffer, a any) (*cuda.Buffer, error) {
 func (c call) eig(alloc maker, vectors, a *cuda.Buffer) *cuda.Buffer {
 	c.NeedHost("call it outside the capture")
 	values := alloc(dense.ComplexOf(a.DType()), diagonalShape(a)...)
-	work, scale := c.tamed(a, dense.ColumnMajor)
+	work := c.working(a, dense.ColumnMajor)
+	exponents := c.tame(work)
 	stack, columns := c.flatTarget(values, 1), c.flatTarget(vectors, 2)
 	c.Do(func() error { return lapack.Geev(c.Stream, work, stack, columns, nil) })
-	c.rescale(stack, scale)
+	c.rescale(stack, exponents)
 	return values
 }

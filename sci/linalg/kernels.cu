@@ -63,6 +63,28 @@ __global__ void permutation(view<T, 3> p, view<const i64, 2> pivots) {
     p(matrix, i % rows, at) = T(1);
 }
 
+constexpr i32 ALL_ZEROS = -0x7fffffff - 1, NOT_FINITE = 0x7fffffff;
+
+// find_exponents raises each matrix's exponent to that of its largest element.
+__global__ void find_exponents(view<i32, 1> exponents, view<const T, 3> a) {
+    i64 i = position();
+    if (i >= a.size()) return;
+    R re = fabs(sci_real(a[i])), im = fabs(sci_imag(a[i]));
+    i32 own = !isfinite(re) || !isfinite(im) ? NOT_FINITE : re == 0 && im == 0 ? ALL_ZEROS : ilogb(fmax(re, im));
+    i32 *largest = &exponents(i / a.extent(2) / a.extent(1));
+    if (own > *(volatile i32 *)largest) atomicMax(largest, own);
+}
+
+template <class X> SCI_FN X shifted(X x, int by) { return ldexp(x, by); }
+template <class X> SCI_FN complex<X> shifted(complex<X> z, int by) { return complex<X>(ldexp(z.re, by), ldexp(z.im, by)); }
+
+__global__ void shift_exponents(view<T, 3> a, view<const i32, 1> exponents, int sign) {
+    i64 i = position();
+    if (i >= a.size()) return;
+    i32 exponent = exponents(i / a.extent(2) / a.extent(1));
+    if (exponent != ALL_ZEROS) a[i] = shifted(a[i], sign * exponent);
+}
+
 template <class X> struct doubled { typedef double type; };
 template <class X> struct doubled<complex<X>> { typedef c128 type; };
 typedef doubled<T>::type Wide;

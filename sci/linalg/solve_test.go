@@ -182,6 +182,11 @@ func TestIllConditionedSolve(t *testing.T) {
 	})
 }
 
+func TestInfinityStaysInfinite(t *testing.T) {
+	f := mattest.New(t, cuda.Float32)
+	f.Near("x", mattest.Vector(math.Inf(1)), f.Take(linalg.Solve(f.Stream, nil, [][]float32{{2}}, []float32{float32(math.Inf(1))})))
+}
+
 func TestBadMatricesAreTypedErrors(t *testing.T) {
 	mattest.Sweep(t, 1, func(f *fixture) {
 		s, zero, b := f.Stream, f.In(mattest.Zeros(3, 3)), f.In(f.Random(3))

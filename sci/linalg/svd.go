@@ -65,7 +65,8 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 	if rows > cols {
 		order = dense.ColumnMajor
 	}
-	work, scale := c.tamed(a, order)
+	work := c.working(a, order)
+	exponents := c.tame(work)
 	if !c.OK() {
 		return
 	}
@@ -84,7 +85,7 @@ func (c call) decompose(a, sigma, u, vh *cuda.Buffer) {
 	if !done {
 		c.Do(func() error { return lapack.Gesvd(c.Stream, work, sigma, u, vh, nil) })
 	}
-	c.rescale(sigma, scale)
+	c.rescale(sigma, exponents)
 }
 
 // throughGram decomposes a single-precision stack by the eigenvectors of aᴴ a, in double precision. Squaring costs
@@ -125,47 +126,34 @@ func (c call) converged(err error) bool {
 	return err == nil
 }
 
-// tamed returns a working copy of a for an iterative solver, and the power of two that it was divided by to keep
-// its squares in range. It refuses NaN and infinity, on which cuSOLVER may not even stop.
-func (c call) tamed(a *cuda.Buffer, order dense.Order) (work *cuda.Buffer, scale float64) {
-	work = c.working(a, order)
-	return work, c.tame(work, order)
-}
-
-func (c call) tame(work *cuda.Buffer, order dense.Order) (scale float64) {
-	if order == dense.ColumnMajor {
+// tame divides each matrix of a working stack by a power of two, if that is needed to keep squares in range, and
+// returns the exponents, or nil. It refuses NaN and infinity, which the iterative solvers do not all report.
+func (c call) tame(work *cuda.Buffer) (exponents *cuda.Buffer) {
+	const allZeros, notFinite, harmless = math.MinInt32, math.MaxInt32, 20 // The first two are as in kernels.cu.
+	exponents = c.Scratch(cuda.Int32, dense.Extent(work, 3))
+	c.Do(func() error { return c.Stream.Fill(exponents, allZeros) })
+	if !work.Contiguous() {
 		work = c.T(work)
 	}
-	elements := c.Reshape(work, work.Len())
-	if !c.OK() || work.Len() == 0 {
-		return 1
+	c.launch(work.DType(), "find_exponents", work.Len(), exponents, work)
+	needed := false
+	for i, value := range c.Download(exponents) {
+		exponent := real(value)
+		if exponent == notFinite {
+			c.Check(&lapack.InfoError{Err: ErrNoConvergence, Matrix: i, Info: 1})
+		}
+		needed = needed || exponent != allZeros && math.Abs(exponent) > harmless
 	}
-	var norm float64
-	for _, value := range c.Download(c.Temporary(blas.Nrm2(c.Stream, nil, elements))) {
-		norm = real(value)
+	if !needed {
+		return nil
 	}
-	switch {
-	case math.IsNaN(norm) || math.IsInf(norm, 0):
-		c.Failf(ErrNoConvergence, "no convergence: the norm of a is %v; check it for NaN and infinity", norm)
-		return 1
-	case norm == 0 || norm > 0x1p-20 && norm < 0x1p20:
-		return 1
-	}
-	_, exponent := math.Frexp(norm)
-	limit := 126
-	if dense.IsDouble(work.DType()) {
-		limit = 1022
-	}
-	scale = math.Ldexp(1, max(-limit, min(exponent, limit)))
-	c.Do(func() error { return blas.Scal(c.Stream, complex(1/scale, 0), elements) })
-	return scale
+	c.launch(work.DType(), "shift_exponents", work.Len(), work, exponents, -1)
+	return exponents
 }
 
-// rescale multiplies a stack of vectors by what tame returned.
-func (c call) rescale(values *cuda.Buffer, scale float64) {
-	if scale != 1 {
-		scaled := c.Reshape(c.Clone(values), values.Len())
-		c.Do(func() error { return blas.Scal(c.Stream, complex(scale, 0), scaled) })
-		c.Copy(values, scaled)
+// rescale undoes tame for a stack of vectors.
+func (c call) rescale(values, exponents *cuda.Buffer) {
+	if exponents != nil {
+		c.launch(values.DType(), "shift_exponents", values.Len(), c.withAxis(values, 0), exponents, 1)
 	}
 }

@@ -169,6 +169,12 @@ func SolveTriangular(a *Matrix, upper, unit bool, b *Matrix) {
 	if unit {
 		diag = blas.Unit
 	}
+	if a.Triangle(upper, unit).isReal() && b.isReal() { // Complex arithmetic would make NaN of infinity.
+		x := b.real()
+		blas64.Trsm(blas.Left, blas.NoTrans, 1, blas64.Triangular{N: a.Rows, Stride: a.Cols, Data: a.real().Data, Uplo: uplo, Diag: diag}, x)
+		copy(b.Data, fromReal(x).Data)
+		return
+	}
 	cblas128.Trsm(blas.Left, blas.NoTrans, 1, cblas128.Triangular{N: a.Rows, Stride: a.Cols, Data: a.Data, Uplo: uplo, Diag: diag}, b.general())
 }
 
@@ -176,6 +182,9 @@ func SolveTriangular(a *Matrix, upper, unit bool, b *Matrix) {
 func Norm(x []complex128) float64 {
 	var norm float64
 	for _, v := range x {
+		if math.IsNaN(real(v)) || math.IsNaN(imag(v)) { // Hypot would let an infinity hide it.
+			return math.NaN()
+		}
 		norm = math.Hypot(norm, cmplx.Abs(v))
 	}
 	return norm
