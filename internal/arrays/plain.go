@@ -3,6 +3,8 @@ package arrays
 import (
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/gocudacore/cuda/internal/dtype"
 )
 
@@ -26,6 +28,6 @@ func Plain(v any) ([]byte, *dtype.Type) {
 	return nil, nil
 }
 
-func bytesOfSlice[T any](s []T) []byte {
+func bytesOfSlice[T constraints.Integer | constraints.Float](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(*new(T)))
 }
