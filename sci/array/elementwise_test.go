@@ -103,7 +103,7 @@ func TestFloatArithmetic(t *testing.T) {
 	t.Parallel()
 	const a, b = -7.5, 0.25
 	evalEach(scitest.New(t), cuda.Float64, 1e-15, map[string]any{"a": []float64{a}, "b": []float64{b}}, map[string]float64{
-		"a - b * 2 / 4": a - b/2, "a // 2": -4, "a % 2": 0.5, "a // 0": -inf, "a % 0": nan, "b ** -b ** 2": math.Pow(b, -b*b),
+		"a - b * 2 / 4": a - b/2, "b * 10**-3": b / 1000, "a // 2": -4, "a % 2": 0.5, "a // 0": -inf, "a % 0": nan, "b ** -b ** 2": math.Pow(b, -b*b),
 		"max(a, nan)": nan, "min(nan, b)": nan, "round(a) + round(b * 10)": -6, "hypot(a, b)": math.Hypot(a, b),
 		"exp(b) * sin(a)": math.Exp(b) * math.Sin(a), "erf(b)": math.Erf(b), "sqrt(a)": nan, "angle(a)": math.Pi,
 		"isnan(log(a)) && isinf(1 / (b - b)) && isfinite(a)": 1, "float32(b / 3)": float64(float32(b / 3)),

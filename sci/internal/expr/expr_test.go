@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci"
 )
 
 // format writes a node with all its parentheses.
@@ -143,7 +144,33 @@ func TestScalarRanges(t *testing.T) {
 	require.Error(t, err)
 }
 
-// Whatever the text, the result is an error, or source whose statements are ours: one for each operation and array.
+func TestIntegerScalarsAreExact(t *testing.T) {
+	arguments := func(text string, x Type) (values []any, err error) {
+		code, err := translate("x * 0 + n * 0 + "+text, x, Int64|weak)
+		require.NoError(t, err)
+		for _, p := range code.Scalars[2:] {
+			value, err := p.Argument([]any{nil, 100000})
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+		return values, nil
+	}
+	for text, want := range map[string]float64{
+		"10**-3": 1e-3, "10**20": 1e20, "(1 - n**4 * 2)": -2e20, "2**-(n - 99998)": 0.25, "(1 << 70)": 1 << 70, "(n**2)**2": 1e20,
+	} {
+		got, err := arguments(text, Float64)
+		require.NoError(t, err)
+		assert.Equal(t, []any{want}, got, text)
+	}
+	for _, text := range []string{"n * n", "10**-3", "where(x > 1, 5, where(x > 0, 1 << 31, 0))", "0**-1", "2**n", "2**2**-1", "(1 << -1)"} {
+		_, err := arguments(text, Int32)
+		require.ErrorIs(t, err, sci.ErrType, text)
+	}
+}
+
+// Whatever the text, the result is an error, or source whose statements are ours: at most one for each operation and array.
 func FuzzTranslate(f *testing.F) {
 	for text := range parsed {
 		f.Add(text, uint64(0x0c8d0c))
@@ -178,7 +205,12 @@ func FuzzTranslate(f *testing.F) {
 		}
 		require.NotEmpty(t, code.Result.C())
 		require.NotContains(t, code.Source, "$")
-		require.Equal(t, statements, strings.Count(code.Source, "    const "))
+		require.LessOrEqual(t, strings.Count(code.Source, "    const "), statements)
+		for _, p := range code.Scalars {
+			if _, err := p.Argument(slices.Repeat([]any{int(seed)}, len(types))); err != nil {
+				require.ErrorIs(t, err, cuda.ErrInvalid)
+			}
+		}
 		renamed, err := e.Translate(types)
 		require.NoError(t, err)
 		require.Equal(t, code.Source, renamed.Source)

@@ -25,22 +25,22 @@ type Code struct {
 type Parameter struct {
 	Type Type
 
-	variable int
-	literal  Scalar
+	expr *Expr
+	node int
 }
 
 // Argument returns the parameter's value, given the values of the expression's variables.
 func (p *Parameter) Argument(variables []any) (any, error) {
-	if p.variable == noVariable {
-		return p.literal.As(p.Type)
+	scalar, err := p.expr.scalarAt(p.node, variables)
+	if err != nil {
+		return nil, err
 	}
-	scalar, _ := ScalarOf(variables[p.variable])
 	return scalar.As(p.Type)
 }
 
 // Translate takes the type of each variable: a Scalar's Type, or else that of an array's elements.
 func (e *Expr) Translate(variables []Type) (*Code, error) {
-	g := generator{headers: []string{"sci/math.h"}, parameters: map[parameterKey]int{}, nodes: e.nodes}
+	g := generator{headers: []string{"sci/math.h"}, parameters: map[parameterKey]int{}, expr: e}
 	var arrays []string
 	loaded := make([]value, len(variables))
 	for i, t := range variables {
@@ -61,7 +61,7 @@ func (e *Expr) Translate(variables []Type) (*Code, error) {
 				args[j] = values[arg]
 			}
 			var err error
-			if values[i], err = g.call(n, args); err != nil {
+			if values[i], err = g.call(i, args); err != nil {
 				return nil, err
 			}
 		case n.variable != noVariable:
@@ -81,18 +81,18 @@ func (e *Expr) Translate(variables []Type) (*Code, error) {
 }
 
 type generator struct {
-	nodes      []node
+	expr       *Expr
 	headers    []string
 	statements []string
 	scalars    []Parameter
 	parameters map[parameterKey]int
 }
 
-// A parameterKey lets the uses of one variable as one type share a parameter. Each literal has its own, so that
+// A parameterKey lets the uses of one variable as one type share a parameter. Any other scalar has its own, so that
 // the source does not depend on their values.
 type parameterKey struct {
-	variable, literalNode int
-	typ                   Type
+	variable, node int
+	typ            Type
 }
 
 // A value is a local variable of the device code. One with no name is the scalar at node, which becomes a
@@ -101,10 +101,18 @@ type value struct {
 	typ  Type
 	name string
 	node int
+	// choices are the integer scalars that where picked this value from. Each must fit the type that it takes.
+	choices []int
 }
 
-func (g *generator) call(n node, args []value) (value, error) {
+func (v value) isIntegerScalar() bool { return v.name == "" && v.typ.Kind() == Integer }
+
+func (g *generator) call(index int, args []value) (value, error) {
+	n := g.expr.nodes[index]
 	f := n.function
+	if exactForms[f] != nil && !slices.ContainsFunc(args, func(v value) bool { return !v.isIntegerScalar() }) {
+		return value{typ: Int64 | weak, node: index}, nil
+	}
 	operands := args
 	if f.rule == choosing {
 		operands = args[1:]
@@ -141,7 +149,15 @@ func (g *generator) call(n node, args []value) (value, error) {
 	for i, name := range names {
 		code = strings.ReplaceAll(code, fmt.Sprint("$", i), name)
 	}
-	return g.define(out, code), nil
+	result := g.define(out, code)
+	for _, v := range operands {
+		if f.rule == choosing && out.isWeak() && out.Kind() == Integer {
+			if result.choices = append(result.choices, v.choices...); v.isIntegerScalar() {
+				result.choices = append(result.choices, v.node)
+			}
+		}
+	}
+	return result, nil
 }
 
 // types applies f's rule to the common type of its arguments.
@@ -184,18 +200,23 @@ func (g *generator) convert(v value, t Type) string {
 	if v.typ.Working() == t {
 		return v.name
 	}
+	for _, choice := range v.choices {
+		if t.Kind() == Integer {
+			g.parameter(choice, t) // only to have its range checked
+		}
+	}
 	return fmt.Sprintf("convert<%s>(%s)", t.C(), v.name)
 }
 
 func (g *generator) parameter(index int, t Type) string {
-	n := g.nodes[index]
+	n := g.expr.nodes[index]
 	key := parameterKey{variable: n.variable, typ: t}
 	if n.variable == noVariable {
-		key.literalNode = index
+		key.node = index
 	}
 	if _, ok := g.parameters[key]; !ok {
 		g.parameters[key] = len(g.scalars)
-		g.scalars = append(g.scalars, Parameter{Type: t, variable: n.variable, literal: n.literal})
+		g.scalars = append(g.scalars, Parameter{Type: t, expr: g.expr, node: index})
 	}
 	return fmt.Sprint("s", g.parameters[key])
 }

@@ -45,7 +45,7 @@ func ScalarOf(v any) (Scalar, bool) {
 	return Scalar{}, false
 }
 
-// As returns s as the argument of a parameter of type t, whose kind is at least s's.
+// As returns s as the argument of a parameter of type t. Only a complex t takes a complex s.
 func (s Scalar) As(t Type) (any, error) {
 	switch t {
 	case Bool:
@@ -58,6 +58,9 @@ func (s Scalar) As(t Type) (any, error) {
 		return complex64(s.value), nil
 	case Complex128:
 		return s.value, nil
+	}
+	if s.Type.Kind() == Float {
+		return nil, errRange(real(s.value), t)
 	}
 	unused := 64 - 8*t.DType().Size()
 	if s.Type.strong() == Uint64 {
@@ -74,7 +77,7 @@ func (s Scalar) As(t Type) (any, error) {
 }
 
 func errRange(n any, t Type) error {
-	return operand.Errorf(sci.ErrType, "the scalar %d does not fit %v, and a scalar never widens an array's type; cast the array first", n, t)
+	return operand.Errorf(sci.ErrType, "the scalar %v does not fit %v, and a scalar never widens an array's type; cast the array first", n, t)
 }
 
 // negate reports false where the result would have no type.

@@ -51,7 +51,7 @@ var dtypes = [...]cuda.DType{
 
 // TypeOf reports false for a DType that is neither a number nor Bool.
 func TypeOf(t cuda.DType) (Type, bool) {
-	for candidate := Complex128; candidate > invalid; candidate-- {
+	for candidate := Complex128; candidate > invalid; candidate-- { // floats are the commonest
 		if dtypes[candidate] == t {
 			return candidate, true
 		}
