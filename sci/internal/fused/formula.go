@@ -2,13 +2,15 @@
 package fused
 
 import (
+	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"unique"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/expr"
+	"github.com/gocudacore/cuda/sci/internal/kernels"
 	"github.com/gocudacore/cuda/sci/internal/operand"
 )
 
@@ -23,6 +25,7 @@ type translation struct {
 	*expr.Code
 	// source compares in constant time, and is shared by expressions that differ only in names and numbers.
 	source unique.Handle[string]
+	hint   kernels.Hint[mapKey]
 }
 
 var formulas memo[*Formula]
@@ -97,7 +100,7 @@ func (f *Formula) translate(signature []byte) (*translation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.translations.store(string(signature), &translation{code, unique.Make(code.Source)}), nil
+	return f.translations.store(string(signature), &translation{Code: code, source: unique.Make(code.Source)}), nil
 }
 
 // Type is the type of the expression's values.
@@ -178,26 +181,23 @@ func broadcastShapes(a, b []int) ([]int, bool) {
 	return common, true
 }
 
-// A memo is a map that starts afresh when it grows large.
-type memo[V any] struct {
-	mu     sync.RWMutex
-	values map[string]V
-}
+// A memo is a map that is read without a lock, and starts afresh when it grows large. Of two concurrent stores
+// one may be lost, which only costs its work again.
+type memo[V any] struct{ values atomic.Pointer[map[string]V] }
 
-func (m *memo[V]) load(key string) (V, bool) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	v, ok := m.values[key]
+func (m *memo[V]) load(key string) (v V, ok bool) {
+	if values := m.values.Load(); values != nil {
+		v, ok = (*values)[key]
+	}
 	return v, ok
 }
 
 func (m *memo[V]) store(key string, v V) V {
-	const limit = 1024
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.values == nil || len(m.values) >= limit {
-		m.values = map[string]V{}
+	const limit = 256
+	next := map[string]V{key: v}
+	if values := m.values.Load(); values != nil && len(*values) < limit {
+		maps.Copy(next, *values)
 	}
-	m.values[key] = v
+	m.values.Store(&next)
 	return v
 }

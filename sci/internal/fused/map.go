@@ -53,11 +53,15 @@ func (b *Binding) launchMap(s *cuda.Stream, out *cuda.Buffer) (err error) {
 		workers = count / length * ceilDiv(length, key.width)
 		count = workers
 	}
-	args := append(make([]any, 0, 12), arrays[last], count)
+	args := append(make([]any, 0, 8), arrays[last], count)
 	for _, a := range arrays[:last] {
 		args = append(args, a)
 	}
-	return maps.Launch(s, key, "elementwise", blocksFor(workers), append(args, b.scalars...)...)
+	k, err := mappings.HintedKernel(s, &b.code.hint, key, "elementwise")
+	if err != nil {
+		return err
+	}
+	return s.Launch(k, blocksFor(workers), append(args, b.scalars...)...)
 }
 
 // A mapKey has no rank for arrays that are dense and aligned.
@@ -67,7 +71,7 @@ type mapKey struct {
 	width, rank int
 }
 
-var maps = kernels.Cache[mapKey]{Name: "elementwise.cu", Source: func(k mapKey) string {
+var mappings = kernels.Cache[mapKey]{Name: "elementwise.cu", Source: func(k mapKey) string {
 	layout := define("WIDTH", k.width)
 	if k.rank > 0 {
 		layout += define("RANK", k.rank)

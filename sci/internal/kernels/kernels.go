@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gocudacore/cuda"
 )
@@ -28,7 +29,37 @@ type Cache[K comparable] struct {
 
 type table[K comparable] struct {
 	programs map[K]func() (*cuda.Program, error)
-	kernels  map[kernelKey[K]]*cuda.Kernel
+	kernels  map[kernelKey[K]]*cell[K]
+}
+
+// forget lets go of everything, for the Hints too. Nothing is closed, as other goroutines may be launching it:
+// a program unloads once it is unreachable.
+func (t *table[K]) forget() {
+	for _, c := range t.kernels {
+		c.Store(nil)
+	}
+	clear(t.programs)
+	clear(t.kernels)
+}
+
+// A cell is emptied when its table forgets the entry.
+type cell[K comparable] struct{ atomic.Pointer[entry[K]] }
+
+type entry[K comparable] struct {
+	dev    *cuda.Device
+	key    kernelKey[K]
+	kernel *cuda.Kernel
+}
+
+// A Hint remembers the last kernel that one caller found in one Cache, which spares its next lookup the lock and
+// the maps. It keeps no Device alive.
+type Hint[K comparable] struct{ last atomic.Pointer[cell[K]] }
+
+func (h *Hint[K]) entry() *entry[K] {
+	if h == nil || h.last.Load() == nil {
+		return nil
+	}
+	return h.last.Load().Load()
 }
 
 type kernelKey[K comparable] struct {
@@ -38,11 +69,23 @@ type kernelKey[K comparable] struct {
 
 // Kernel returns the named kernel of the program for key, on s's Device.
 func (c *Cache[K]) Kernel(s *cuda.Stream, key K, name string) (*cuda.Kernel, error) {
-	dev := s.Device()
+	return c.HintedKernel(s, nil, key, name)
+}
+
+// HintedKernel is Kernel with a Hint, which may be nil.
+func (c *Cache[K]) HintedKernel(s *cuda.Stream, hint *Hint[K], key K, name string) (*cuda.Kernel, error) {
+	dev, wanted := s.Device(), kernelKey[K]{key, name}
+	if e := hint.entry(); e != nil && e.dev == dev && e.key == wanted {
+		return e.kernel, nil
+	}
 	var k *cuda.Kernel
 	c.mu.RLock()
 	if t := c.byDevice[dev]; t != nil {
-		k = t.kernels[kernelKey[K]{key, name}]
+		if found := t.kernels[wanted]; found != nil {
+			if k = found.Load().kernel; hint != nil {
+				hint.last.Store(found)
+			}
+		}
 	}
 	c.mu.RUnlock()
 	if k != nil {
@@ -72,9 +115,7 @@ func (c *Cache[K]) load(dev *cuda.Device, key K, name string) (*cuda.Kernel, err
 	compile := t.programs[key]
 	if compile == nil {
 		if len(t.programs) >= maxPrograms {
-			// Not closed, as other goroutines may be launching them: each unloads once it is unreachable.
-			clear(t.programs)
-			clear(t.kernels)
+			t.forget()
 		}
 		compile = sync.OnceValues(func() (*cuda.Program, error) {
 			return dev.Compile(c.Source(key), &cuda.CompileOptions{Name: c.Name, HeaderFS: Headers})
@@ -94,12 +135,15 @@ func (c *Cache[K]) load(dev *cuda.Device, key K, name string) (*cuda.Kernel, err
 		delete(t.programs, key)
 		return nil, fmt.Errorf("preparing the kernel %s: %w", name, err)
 	}
-	t.kernels[kernelKey[K]{key, name}] = k
+	if loaded := (kernelKey[K]{key, name}); t.kernels[loaded] == nil {
+		t.kernels[loaded] = new(cell[K])
+		t.kernels[loaded].Store(&entry[K]{dev, loaded, k})
+	}
 	return k, nil
 }
 
 func (c *Cache[K]) admit(dev *cuda.Device) *tenant[K] {
-	t := &table[K]{programs: map[K]func() (*cuda.Program, error){}, kernels: map[kernelKey[K]]*cuda.Kernel{}}
+	t := &table[K]{programs: map[K]func() (*cuda.Program, error){}, kernels: map[kernelKey[K]]*cell[K]{}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byDevice == nil {
@@ -120,6 +164,7 @@ func (t *tenant[K]) Close() error {
 	t.cache.mu.Lock()
 	defer t.cache.mu.Unlock()
 	delete(t.cache.byDevice, t.dev)
+	t.table.forget()
 	return nil
 }
 

@@ -21,6 +21,7 @@ func TestCompilesOnceAndForgetsClosedDevices(t *testing.T) {
 		compiles.Add(1)
 		return key
 	}}
+	var hint Hint[string]
 	t.Run("open", func(t *testing.T) {
 		s := cudatest.Device(t).Stream()
 		var group sync.WaitGroup
@@ -37,6 +38,13 @@ func TestCompilesOnceAndForgetsClosedDevices(t *testing.T) {
 		assert.EqualValues(t, 1, compiles.Load())
 		assert.Zero(t, testing.AllocsPerRun(10, func() { _, _ = cache.Kernel(s, source, "first") }))
 
+		for _, name := range []string{"first", "first", "second"} {
+			k, err := cache.HintedKernel(s, &hint, source, name)
+			require.NoError(t, err)
+			assert.Equal(t, name, k.Name())
+		}
+		assert.NotNil(t, hint.entry())
+
 		// A failure is not remembered, as installing a compiler may mend it.
 		for range 2 {
 			_, err := cache.Kernel(s, "not C++", "first")
@@ -47,7 +55,7 @@ func TestCompilesOnceAndForgetsClosedDevices(t *testing.T) {
 	assert.Eventually(t, func() bool {
 		cache.mu.RLock()
 		defer cache.mu.RUnlock()
-		return len(cache.byDevice) == 0
+		return len(cache.byDevice) == 0 && hint.entry() == nil
 	}, 5*time.Second, time.Millisecond)
 
 	_, err := cache.Kernel(nil, source, "first")
