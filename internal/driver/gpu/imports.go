@@ -24,7 +24,7 @@ type poolKey struct {
 // ownPools holds this process's shareable pools, which it need not import.
 var ownPools sync.Map
 
-// imports counts what the driver does not: importing a pool or an allocation twice gives one handle or address, and
+// imports counts what the driver does not: importing a pool or an allocation twice can give one handle or address, and
 // the first free ends both. Importing and the last free happen under the lock, or one could undo the other.
 var imports = struct {
 	sync.Mutex
