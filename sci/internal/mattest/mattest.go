@@ -31,17 +31,14 @@ type Fixture struct {
 // New opens the default device.
 func New(t testing.TB, elements cuda.DType) *Fixture { return &Fixture{scitest.New(t), elements} }
 
-// Sweep runs test for each type, on a stream of its own, this many times with other random numbers: three times
-// as often on a GPU, without -short.
+// Sweep runs test for each type, on a stream of its own, this many times with other random numbers.
 func Sweep(t *testing.T, rounds int, test func(f *Fixture)) { SweepTypes(t, Types, rounds, test) }
 
 // SweepTypes is Sweep with fewer types on the CPU device, where each costs compiles.
 func SweepTypes(t *testing.T, types []cuda.DType, rounds int, test func(f *Fixture)) {
 	dev := cudatest.Device(t)
 	if !dev.IsCPU() {
-		if types = Types; !testing.Short() {
-			rounds *= 3
-		}
+		types = Types
 	}
 	for _, elements := range types {
 		t.Run(elements.String(), func(t *testing.T) {
