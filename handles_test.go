@@ -15,7 +15,6 @@ import (
 )
 
 func TestPoolHandlesWorkWithoutAPeer(t *testing.T) {
-	t.Parallel()
 	f := setUp(t)
 	pool := f.shareablePool()
 	file := must(pool.Export())

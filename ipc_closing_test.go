@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"testing"
@@ -54,7 +55,11 @@ func TestOwnMemoryResourceOutlivesTheDeviceWhileHeld(t *testing.T) {
 	b := must(dev.Stream().AllocFrom(r, cuda.Int32, 1<<20))
 	other := testDevice(t)
 	require.NoError(t, dev.Stream().Fill(b, 7))
-	tensor := must(b.ExportDLPack(nil))
+	tensor, err := b.ExportDLPack(nil)
+	if errors.Is(err, cuda.ErrNotSupported) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
 	require.NoError(t, cuda.Close(r.Pool, dev))
 	assert.Equal(t, repeat[int32](7, 4), read[int32](t, other.Stream(), tensor)[:4])
 	require.NoError(t, tensor.Delete())

@@ -105,15 +105,21 @@ func TestPeerRefusesWrongDescriptors(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
+		defer got.Close()
 		return cuda.ToSlice[int32](f.s, got)
 	}
 	assert.Equal(t, repeat[int32](7, frameLen), must(receive(0, func(*script) {})))
-	before := ownUsage()
-	for i, m := range mistakes {
-		_, err := receive(i+1, m.spoil)
-		require.ErrorIs(t, err, cuda.ErrInvalid, "mistake %d", i)
-		require.ErrorContains(t, err, m.want, "mistake %d", i)
+	makeEach := func() {
+		for i, m := range mistakes {
+			_, err := receive(i+1, m.spoil)
+			require.ErrorIs(t, err, cuda.ErrInvalid, "mistake %d", i)
+			require.ErrorContains(t, err, m.want, "mistake %d", i)
+		}
 	}
+	makeEach() // what the driver opens once for the process is no leak
+	before := ownUsage()
+	makeEach()
+	makeEach()
 	requireFlat(t, before, ownUsage)
 	f.ok(b.Close(), elsewhere.Close(), f.dev.Err())
 }

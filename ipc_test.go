@@ -17,7 +17,6 @@ import (
 )
 
 func TestPeerSharesAViewWithAnotherProcess(t *testing.T) {
-	t.Parallel()
 	f, other := setUpWith(t, cuda.DeviceOptions{DetectRaces: true}), startPuppet(t)
 	ctx := patiently(t)
 	values := randomFloats(1, 24)
@@ -65,7 +64,6 @@ func TestPeerOrdersBothStreamsWithoutBlockingEitherHost(t *testing.T) {
 }
 
 func TestPeerSurvivesTheBorrowersDeath(t *testing.T) {
-	t.Parallel()
 	for name, steps := range map[string][]string{
 		"before import":      {"sync"},
 		"after import":       {"receive", "read 0"},
@@ -73,7 +71,6 @@ func TestPeerSurvivesTheBorrowersDeath(t *testing.T) {
 		"after returning":    {"receive", "hold", "fill 0 5", "close 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			f, other := setUp(t), startPuppet(t)
 			ctx, pool := patiently(t), f.shareablePool()
 			kept, dropped := f.frame(pool, 1), f.frame(pool, 2)
@@ -97,9 +94,7 @@ func TestPeerSurvivesTheBorrowersDeath(t *testing.T) {
 }
 
 func TestPeerSurvivesTheLendersDeath(t *testing.T) {
-	t.Parallel()
 	t.Run("before import", func(t *testing.T) {
-		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "fill 0 4", "sync", "send 0")
 		other.kill()
@@ -112,7 +107,6 @@ func TestPeerSurvivesTheLendersDeath(t *testing.T) {
 		assert.Equal(t, io.EOF, err)
 	})
 	t.Run("after import", func(t *testing.T) {
-		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "fill 0 4", "send 0", "sync")
 		b := must(other.peer.Receive(patiently(t), f.s))
@@ -123,7 +117,6 @@ func TestPeerSurvivesTheLendersDeath(t *testing.T) {
 		f.ok(b.Close())
 	})
 	t.Run("during a wait", func(t *testing.T) {
-		t.Parallel()
 		f, other := setUp(t), startPuppet(t)
 		other.do("alloc", "hold", "fill 0 4", "send 0")
 		b := must(other.peer.Receive(patiently(t), f.s))
@@ -180,7 +173,6 @@ func TestPeerCloseKeepsLentMemoryAndReturnsBorrowed(t *testing.T) {
 }
 
 func TestPeerAfterTheLenderHasFinishedAndGone(t *testing.T) {
-	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	other.do("alloc", "fill 0 4", "send 0")
 	other.exit()
@@ -190,7 +182,6 @@ func TestPeerAfterTheLenderHasFinishedAndGone(t *testing.T) {
 }
 
 func TestPeerBufferLentTwiceSurvivesOneClose(t *testing.T) {
-	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	ctx := patiently(t)
 	b := f.frame(f.shareablePool(), 3)
@@ -204,7 +195,6 @@ func TestPeerBufferLentTwiceSurvivesOneClose(t *testing.T) {
 }
 
 func TestPeerSharesPinnedMemory(t *testing.T) {
-	t.Parallel()
 	f, other := setUp(t), startPuppet(t)
 	pool, err := f.dev.NewPool(&cuda.PoolOptions{Kind: cuda.PinnedMemory, Shareable: true})
 	if err != nil {

@@ -108,3 +108,15 @@ func TestCodeWithoutTypesIsCheckedBySize(t *testing.T) {
 	require.ErrorIs(t, s.Launch(put, one, buffer, buffer), cuda.ErrInvalid)
 	require.ErrorIs(t, s.Launch(put, one, buffer), cuda.ErrInvalid)
 }
+
+// Unloading would wait for the held stream, and keep the driver from doing anything else meanwhile.
+func TestClosingAProgramHoldsUpNothing(t *testing.T) {
+	f := setUp(t)
+	unused, other, x := must(f.dev.Compile(sharedSource, sharedOptions)), f.stream(), f.upload([]int32{3})
+	must(unused.Kernel("bump"))
+	assert.Equal(t, int32(3), f.int32(x))
+	defer f.hold(f.s)()
+	f.ok(unused.Close())
+	collectTwice()
+	assert.Equal(t, []int32{3}, read[int32](t, other, x))
+}

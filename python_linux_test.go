@@ -17,7 +17,6 @@ import (
 )
 
 func TestHandlesWithPython(t *testing.T) {
-	t.Parallel()
 	f := setUp(t)
 	needGPU(t, f.dev)
 	const found = `import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, ["torch", "cupy", "cuda.core"])))`

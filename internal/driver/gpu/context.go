@@ -37,6 +37,7 @@ type Context struct {
 	idleStreams     idle[C.CUstream] // by priority
 	idlePinned      idle[driver.Ptr] // by size class
 	idlePinnedBytes atomic.Int64
+	closedModules   idle[C.CUmodule]
 	idleSignals     idle[driver.Ptr]
 
 	poller   poll.Poller

@@ -24,14 +24,17 @@ type poolKey struct {
 // ownPools holds this process's shareable pools, which it need not import.
 var ownPools sync.Map
 
-// imports counts what the driver does not: importing a pool or an allocation twice can give one handle or address, and
-// the first free ends both. Importing and the last free happen under the lock, or one could undo the other.
+// imports counts what the driver does not: importing an allocation twice gives one address, and the first free ends
+// both. Importing and the last free happen under the lock, or one could undo the other.
 var imports = struct {
 	sync.Mutex
 	pools   map[poolKey]*importedPool
-	handles map[C.CUmemoryPool]int
+	handles map[C.CUmemoryPool]poolHandle
 	counts  map[driver.Ptr]int
-}{pools: map[poolKey]*importedPool{}, handles: map[C.CUmemoryPool]int{}, counts: map[driver.Ptr]int{}}
+}{pools: map[poolKey]*importedPool{}, handles: map[C.CUmemoryPool]poolHandle{}, counts: map[driver.Ptr]int{}}
+
+// Importing a pool twice gives one handle, which the driver wants destroyed twice. That waits for the last user.
+type poolHandle struct{ imports, users int }
 
 type importedPool struct {
 	poolKey
@@ -60,7 +63,8 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 	if err != nil {
 		return nil, err
 	}
-	imports.handles[handle]++
+	known := imports.handles[handle]
+	imports.handles[handle] = poolHandle{known.imports + 1, known.users + 1}
 	if err := c.setPoolAccess(handle, c.properties.Ordinal, true); err != nil {
 		return nil, multierr.Append(err, c.releaseImportedPool(handle))
 	}
@@ -132,11 +136,18 @@ func (p *importedPool) Destroy() error {
 }
 
 func (c *Context) releaseImportedPool(handle C.CUmemoryPool) error {
-	if imports.handles[handle]--; imports.handles[handle] > 0 {
+	known := imports.handles[handle]
+	if known.users--; known.users > 0 {
+		imports.handles[handle] = known
 		return nil
 	}
 	delete(imports.handles, handle)
-	return c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, handle))
+	for range known.imports {
+		if err := c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, handle)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A localImport is a pool that this process lent to itself.

@@ -143,7 +143,7 @@ func (c *Context) Trim() error {
 	for s := range c.caches.Range {
 		err = multierr.Append(err, s.(*stream).flushBlocks(false))
 	}
-	err = multierr.Append(err, c.trimPinned())
+	err = multierr.Combine(err, c.trimPinned(), c.unloadClosed())
 	if c.pool != 0 {
 		err = multierr.Combine(err,
 			c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)),

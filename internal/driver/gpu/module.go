@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -50,6 +51,7 @@ func (c *Context) Load(code *object.Code) (driver.Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	logFailure(c.unloadClosed())
 	m, err := c.loadImage(image.Data)
 	if err != nil {
 		return nil, err
@@ -138,22 +140,35 @@ func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 	return driver.Ptr(p), int(size), m.c.check("cuModuleGetGlobal", status)
 }
 
+// Unload leaves the driver's part for the next load or trim. The driver unloads only when every stream is idle, and
+// holds up all other calls until then, which must not come of a Close or a collection: a stream may be waiting for
+// one of those calls. A load has to wait like that anyway.
 func (m *module) Unload() error {
-	var err error
-	if m.prints {
-		// Its output goes first, as the driver needs the module to format it.
-		err = m.c.unlessLost((&stream{c: m.c, handle: m.c.probe}).Sync(context.Background()))
-		unloadingPrinter.Lock()
+	if !m.prints {
+		m.c.closedModules.put(0, m.handle, math.MaxInt)
+		return nil
 	}
-	err = multierr.Append(err, m.c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(m.c.handle, m.handle) })))
-	if m.prints {
-		unloadingPrinter.Unlock()
-		m.c.printers.Add(-1)
-	}
+	// Its output goes first, as the driver needs the module to format it.
+	err := m.c.unlessLost((&stream{c: m.c, handle: m.c.probe}).Sync(context.Background()))
+	unloadingPrinter.Lock()
+	err = multierr.Append(err, m.c.unload(m.handle))
+	unloadingPrinter.Unlock()
+	m.c.printers.Add(-1)
 	if m.output != nil {
 		printing.close()
 	}
 	return err
+}
+
+func (c *Context) unloadClosed() (err error) {
+	for _, handle := range c.closedModules.drain()[0] {
+		err = multierr.Append(err, c.unload(handle))
+	}
+	return err
+}
+
+func (c *Context) unload(handle C.CUmodule) error {
+	return c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
 }
 
 func cString(s string) *C.char { return chars([]byte(s + "\x00")) }
