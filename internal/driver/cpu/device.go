@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
@@ -37,7 +39,10 @@ type device struct {
 
 	workerMu sync.Mutex
 	worker   *worker.Worker
-	overlays map[driver.Ptr]arena.Overlay
+	// workerUsers counts the modules loaded or being loaded. dismissed is set when the worker is ended for want of any.
+	workerUsers int
+	dismissed   *atomic.Bool
+	overlays    map[driver.Ptr]arena.Overlay
 }
 
 func newDevice(opts Options, compiler *hostcc.Compiler, memory *arena.Arena) *device {
@@ -92,23 +97,60 @@ func (d *device) use() error {
 	return nil
 }
 
-// startWorker returns the one worker that the device ever has.
+// startWorker returns the device's worker, which stays until each call is matched by one of leaveWorker.
 func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 	d.workerMu.Lock()
 	defer d.workerMu.Unlock()
-	if err := d.Err(); err != nil || d.worker != nil {
-		return d.worker, err
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	d.workerUsers++
+	if d.worker != nil {
+		return d.worker, nil
 	}
 	var err error
+	dismissed := new(atomic.Bool)
+	d.dismissed = dismissed
 	d.worker, err = worker.Start(worker.Config{
 		Program: program, Arena: d.arena, AllowRaces: d.opts.AllowSharedRaces,
-		Print:  driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
-		Exited: func(err error) { d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err)) },
+		Print: driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
+		Exited: func(err error) {
+			if !dismissed.Load() {
+				d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err))
+			}
+		},
 	})
 	if err != nil {
+		d.workerUsers--
 		return nil, err
 	}
 	return d.worker, d.shareWithWorker()
+}
+
+// workerPatience is how long a worker stays with no code to run.
+const workerPatience = time.Second
+
+// leaveWorker ends an idle worker, as a notebook that opens a Device in a cell never closes the one before.
+func (d *device) leaveWorker() {
+	d.workerMu.Lock()
+	defer d.workerMu.Unlock()
+	if d.workerUsers--; d.workerUsers > 0 {
+		return
+	}
+	time.AfterFunc(workerPatience, func() {
+		d.workerMu.Lock()
+		w := d.worker
+		idle := d.workerUsers == 0 && w != nil && d.Err() == nil
+		if idle {
+			d.dismissed.Store(true)
+			d.worker = nil
+		}
+		d.workerMu.Unlock()
+		if idle {
+			w.Kill()
+			w.Wait()
+		}
+	})
 }
 
 func (d *device) stopWorker() {
