@@ -13,6 +13,8 @@ import (
 const (
 	slotBytes = 256 << 10
 	maxSlots  = 32
+	// streamBytes is beyond what a processor's caches hold.
+	streamBytes = 32 << 20
 )
 
 // Tuning sizes a Pool. It holds at most 2*Threads*MaxPiece bytes, and 8 MiB for small downloads.
@@ -21,6 +23,8 @@ type Tuning struct {
 	MinPiece, MaxPiece int
 	// BytesPerThread is the least work that is worth waking another thread for.
 	BytesPerThread int
+	// Stream, if set, copies without filling the caches, for downloads too large to fit in them anyway.
+	Stream func(dst, src []byte)
 }
 
 // DefaultTuning holds at most 64 MiB.

@@ -52,6 +52,7 @@ type transfer struct {
 	host    []byte
 	device  driver.Ptr
 	piece   int
+	deliver func(dst, src []byte)
 	claimed atomic.Int64
 }
 
@@ -62,6 +63,9 @@ func (p *Pool) transfer(t *transfer, work func(*transfer, *lane) error) error {
 	}
 	var threads int
 	threads, t.piece = p.tuning.split(len(t.host))
+	if t.deliver = p.tuning.Stream; t.deliver == nil || len(t.host) < streamBytes {
+		t.deliver = func(dst, src []byte) { copy(dst, src) }
+	}
 	first, err := p.lanes.take()
 	if err != nil {
 		return err
@@ -143,7 +147,7 @@ func (t *transfer) download(l *lane) error {
 				return err
 			}
 			pinned, _ := l.half(side^1, t.piece)
-			copy(previous, pinned)
+			t.deliver(previous, pinned)
 		}
 		if len(host) == 0 {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,6 +44,29 @@ func TestConcurrentCopiesOfEverySizeArriveWhole(t *testing.T) {
 	}
 	wg.Wait()
 	require.NoError(t, pool.Trim())
+}
+
+func TestOnlyLargeDownloadsBypassTheCaches(t *testing.T) {
+	device, err := cpu.Open(cpu.Options{})
+	if err != nil {
+		t.Skip(err)
+	}
+	defer func() { assert.NoError(t, device.Release()) }()
+	const size = 33<<20 + 1
+	var streamed atomic.Int64
+	tuning := staging.DefaultTuning()
+	tuning.Stream = func(dst, src []byte) { streamed.Add(int64(copy(dst, src))) }
+	s, err := device.NewStream(0)
+	require.NoError(t, err)
+	p, err := device.AllocHost(driver.Pinned, size)
+	require.NoError(t, err)
+	_, err = rand.NewChaCha8([32]byte{}).Read(p.HostBytes(size))
+	require.NoError(t, err)
+	pool, got := staging.NewPool(device, tuning), make([]byte, size)
+	require.NoError(t, pool.Download(s, got[:1<<20], p))
+	require.NoError(t, pool.Download(s, got, p))
+	assert.EqualValues(t, size, streamed.Load())
+	assert.True(t, bytes.Equal(p.HostBytes(size), got))
 }
 
 func TestTheDefaultHoldsAtMost64MiB(t *testing.T) {

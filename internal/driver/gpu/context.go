@@ -129,7 +129,9 @@ func (c *Context) start() error {
 		return err
 	}
 	c.probe = probe
-	c.staging = staging.NewPool(c, staging.DefaultTuning())
+	tuning := staging.DefaultTuning()
+	tuning.Stream = func(dst, src []byte) { C.gc_stream_copy(chars(dst), chars(src), C.size_t(len(dst))) }
+	c.staging = staging.NewPool(c, tuning)
 	c.mover.function, c.mover.err = c.loadBuiltin(movePTX, "gocuda_move")
 	c.setCondition.function, c.setCondition.err = c.loadBuiltin(conditionPTX, "gocuda_condition")
 	return nil
