@@ -16,7 +16,7 @@ import (
 
 // The sources are embedded so that the test binary also works where they are not.
 //
-//go:embed abi*.h *.def testdata/fake_driver.c
+//go:embed abi*.h *.def calls.[ch] testdata/*.c
 var sources embed.FS
 
 func unpackSources(t *testing.T) string {

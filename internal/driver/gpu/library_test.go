@@ -63,3 +63,13 @@ func TestPinnedSizeClassesWasteLittle(t *testing.T) {
 		require.LessOrEqual(t, class, bytes+max(511, bytes/8))
 	}
 }
+
+func TestALaunchSendsOnlyTheAttributesThatItHas(t *testing.T) {
+	dir := unpackSources(t)
+	program := filepath.Join(dir, "attributes")
+	output, err := exec.Command("cc", "-o", program, filepath.Join(dir, "testdata/attributes.c")).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	output, err = exec.Command(program).Output()
+	require.NoError(t, err)
+	assert.Equal(t, "plain:\ncluster: 4\ncooperative: 2\nall: 4 2 6 8\n", string(output))
+}
