@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"errors"
+	"runtime/debug"
 	"sync/atomic"
 	"testing"
 
@@ -201,6 +202,7 @@ func TestAChildOfTheSameDefinitionHasItsOwnMemory(t *testing.T) {
 }
 
 func TestInstantiatingRacesWithClosingTheDevice(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1)) // and with the collector, which closes the graphs that are dropped
 	for range 20 {
 		dev, started, stopped := testDevice(t), make(chan bool), make(chan error)
 		def := must(dev.NewGraphDefinition())

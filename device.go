@@ -168,6 +168,8 @@ func (d *Device) close() error {
 	for _, q := range queues {
 		err = multierr.Append(err, q.close())
 	}
+	// The backstop may have got to something first, and be half way through releasing it.
+	<-d.abandoned.working.zero()
 	for _, q := range d.registry.liveQueues() {
 		err = multierr.Append(err, unlessLost(q.wait(context.Background())))
 	}
