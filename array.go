@@ -57,10 +57,10 @@ func (b *Buffer) CUDAArrayInterface() ArrayInterface {
 func (b *Buffer) coveringStream() (uintptr, error) {
 	users := b.life.users(nil)
 	if len(users) == 0 {
-		return b.memory.producer, nil
+		return b.memory.producer.handle, nil
 	}
 	q := users[0]
-	if q.borrowed != nil || q.uses.Closed() || q.private() {
+	if q.borrowed != nil || q.uses.Closed() || q.private() || q.dev.space != b.life.dev.space {
 		q = b.life.dev.stream.q
 	}
 	return q.handle, q.whileAlive(func() error {

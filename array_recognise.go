@@ -24,7 +24,7 @@ type operand struct {
 	// layout's Strides are nil for a foreign array that is row-major.
 	layout   strides.Layout
 	count    int
-	producer uintptr
+	producer producer
 
 	sized, contiguous, readOnly, reachable bool
 }
@@ -59,7 +59,7 @@ func (d *Device) recognise(v any) (o operand, err error) {
 		return o, err
 	}
 	o = operand{
-		value: v, ptr: driver.Ptr(a.Address), dtype: a.Type, layout: a.Layout, producer: a.Stream,
+		value: v, ptr: driver.Ptr(a.Address), dtype: a.Type, layout: a.Layout, producer: producer{handle: a.Stream},
 		sized: a.Sized || a.Host != nil, contiguous: true, readOnly: a.ReadOnly,
 	}
 	lo, hi := 0, 0
@@ -97,7 +97,7 @@ func (d *Device) recogniseArray(v Array) (o operand, err error) {
 		return o, invalid("the ArrayInterface of a %T has no DType, as when its Buffer is closed", v)
 	}
 	o = operand{
-		value: v, ptr: driver.Ptr(a.Ptr), dtype: a.DType.t, producer: a.Stream, sized: true, readOnly: a.ReadOnly,
+		value: v, ptr: driver.Ptr(a.Ptr), dtype: a.DType.t, producer: producer{handle: a.Stream}, sized: true, readOnly: a.ReadOnly,
 		layout: strides.Layout{Shape: a.Shape, Strides: a.Strides, Elem: a.DType.Size()},
 	}
 	var lo, hi int
@@ -132,6 +132,7 @@ var askingHolders thread.Scope[*Buffer]
 
 // locate asks the driver what a foreign address is, and checks that the bytes from lo to hi around it are there.
 func (d *Device) locate(o *operand, lo, hi int) error {
+	o.producer.gpu = d.properties.Ordinal
 	if o.sized && o.count == 0 {
 		o.ptr, o.reachable = 0, true
 		return nil
@@ -145,7 +146,9 @@ func (d *Device) locate(o *operand, lo, hi int) error {
 	case l.Bytes > 0 && (lo < -offset || hi > l.Bytes-offset):
 		return invalid("a %T spans bytes %d to %d of an allocation of %d", o.value, offset+lo, offset+hi, l.Bytes)
 	}
-	o.kind, o.reachable = MemoryKind(l.Kind), l.Reachable
+	if o.kind, o.reachable = MemoryKind(l.Kind), l.Reachable; o.kind == DeviceMemory && !d.IsCPU() {
+		o.producer.gpu = l.Ordinal
+	}
 	return nil
 }
 
@@ -154,7 +157,7 @@ func errUnsized(v any) error {
 }
 
 func (o operand) describe() ArrayInterface {
-	a := ArrayInterface{Ptr: Ptr(o.ptr), DType: DType{o.dtype}, ReadOnly: o.readOnly, Stream: o.producer}
+	a := ArrayInterface{Ptr: Ptr(o.ptr), DType: DType{o.dtype}, ReadOnly: o.readOnly, Stream: o.producer.handle}
 	if o.buffer != nil && o.buffer.memory.loans.Load() > 0 {
 		a.ReadOnly = true
 	}

@@ -80,18 +80,6 @@ func (b *Buffer) waitForUsers(ctx context.Context, collect bool) error {
 	return d.waitForProducer(ctx, b.memory.producer)
 }
 
-func (d *Device) waitForProducer(ctx context.Context, handle uintptr) error {
-	if handle == 0 {
-		return nil
-	}
-	producer, err := d.ctx.BorrowStream(handle)
-	if err != nil {
-		return err
-	}
-	defer func() { d.report("returning a borrowed stream", producer.Destroy()) }()
-	return producer.Sync(ctx)
-}
-
 func (b *Buffer) acquireForHost() error {
 	if err := b.check(); err != nil {
 		return err

@@ -69,6 +69,9 @@ func (w *work) useForCopy(o *operand, writes bool) (err error) {
 	if o.host == nil && !o.reachable && (!o.contiguous || d.IsCPU() || o.buffer.Device().IsCPU()) {
 		return errUnreachable(d)
 	}
+	if o.host == nil && !o.reachable && w.q.capture != nil {
+		return unsupported("a graph can copy another GPU's memory only if its kernels can reach it; see Device.EnableAccess")
+	}
 	return w.useOperand(o, writes)
 }
 

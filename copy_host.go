@@ -45,7 +45,7 @@ func (w *work) copyWithHost(dst, src *operand) (err error) {
 		device = src
 	}
 	dense := device
-	if device.host == nil && !device.contiguous {
+	if device.host == nil && (!device.contiguous || !device.reachable) {
 		if dense, err = w.denseCopyOf(device); err != nil {
 			return err
 		}

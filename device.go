@@ -153,7 +153,8 @@ func (d *Device) sync(ctx context.Context, collect bool) (failures error) {
 }
 
 // Err returns the first fatal error, which matches [ErrDeviceLost], or nil while the Device is healthy.
-// It never waits, so it can serve as a health check. A closed Device returns [ErrClosed].
+// It waits for no work, and for the driver 100 ms at most, so it can serve as a health check.
+// A closed Device returns [ErrClosed].
 func (d *Device) Err() error {
 	return d.call("Device.Err", func() error { return d.ctx.Err() })
 }

@@ -48,10 +48,7 @@ func (d *Device) checkPeer(owner *Device) (same bool, err error) {
 
 // copyAcross copies between dense arrays, of which one is on a GPU that the stream's kernels cannot reach.
 func (w *work) copyAcross(dst, src *operand) error {
-	if multi, ok := w.q.dev.ctx.(driver.MultiGPU); ok && w.q.capture == nil {
-		return multi.CopyAcross(w.q.stream, dst.ptr, src.ptr, dst.bytes())
-	}
-	return w.target.Copy(dst.ptr, src.ptr, dst.bytes())
+	return w.q.dev.ctx.(driver.MultiGPU).CopyAcross(w.q.stream, dst.ptr, src.ptr, dst.bytes())
 }
 
 // checkReach says whether this Device's kernels can use b.

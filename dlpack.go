@@ -87,8 +87,8 @@ func (d *Device) recogniseDLPack(t DLPackTensor) (operand, error) {
 		return operand{}, err
 	}
 	o := operand{
-		value: t, ptr: driver.Ptr(a.Address), dtype: a.Type, layout: a.Layout, count: a.Layout.Len(), producer: t.Stream,
-		sized: true, contiguous: a.Layout.Contiguous(), readOnly: a.ReadOnly,
+		value: t, ptr: driver.Ptr(a.Address), dtype: a.Type, layout: a.Layout, count: a.Layout.Len(),
+		producer: producer{handle: t.Stream}, sized: true, contiguous: a.Layout.Contiguous(), readOnly: a.ReadOnly,
 	}
 	if a.Device.Type == dlpack.CPU && o.count > 0 && o.ptr != 0 {
 		// Pinned memory, and the CPU device's, may go by this name too.
@@ -197,15 +197,9 @@ func (b *Buffer) precede(consumer driver.Stream) error {
 			return err
 		}
 	}
-	if b.memory.producer == 0 {
-		return nil
-	}
-	ctx := b.life.dev.ctx
-	producer, err := ctx.BorrowStream(b.memory.producer)
-	if err != nil {
-		return err
-	}
-	return multierr.Append(link(ctx, producer, consumer), producer.Destroy())
+	return b.life.dev.withProducer(b.memory.producer, func(theirs driver.Stream, home driver.Context) error {
+		return link(home, theirs, consumer)
+	})
 }
 
 // releaseAfter lets go of life after a borrowed stream's work so far: PyTorch and CuPy call the deleter as soon as

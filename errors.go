@@ -19,7 +19,8 @@ var (
 	ErrInvalid = driver.ErrInvalid
 	// ErrClosed means that an object was used after its Close, or its Device's.
 	ErrClosed = driver.ErrClosed
-	// ErrOutOfMemory means that memory ran out, even after collecting what was unreachable. The device is still usable.
+	// ErrOutOfMemory means that memory ran out. Calls that make a buffer, a stream, a program or a graph first collect
+	// what is unreachable, and trim. The device is still usable.
 	ErrOutOfMemory = driver.ErrOutOfMemory
 	// ErrDeviceLost means that a kernel faulted. A GPU stays lost until the process restarts.
 	ErrDeviceLost = driver.ErrDeviceLost

@@ -70,7 +70,7 @@ func (g *graphState) load(p *plan) (err error) {
 	var l lowering
 	graph := l.lower(p)
 	if g.executable == nil {
-		g.executable, err = g.dev.ctx.Instantiate(graph)
+		g.executable, err = withRoom(g.dev, func() (driver.Executable, error) { return g.dev.ctx.Instantiate(graph) })
 	} else {
 		err = g.executable.Update(graph)
 	}
@@ -105,7 +105,8 @@ func (g *Graph) replacePlan(name string, next func(*Device) (*plan, error)) erro
 	})
 }
 
-// Close releases the graph and lets go of what it holds. It never blocks, and enqueued launches still run.
+// Close releases the graph and lets go of what it holds. Enqueued launches still run, and Close waits for no
+// more than [Buffer.Close] does.
 func (g *Graph) Close() error {
 	if g == nil || g.state == nil {
 		return failed("Graph.Close", errZero("Graph"))

@@ -86,6 +86,9 @@ func (d *Device) record(r *recording, f func(*Stream) error) (p *plan, err error
 			return nil, err
 		}
 		defer d.registry.unpin()
+		if r.depth == 0 {
+			d.space.captures.Yield()
+		}
 		d.space.captures.Enter()
 		defer d.space.captures.Leave()
 	}

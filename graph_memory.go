@@ -66,7 +66,7 @@ func (n *nodeSet) newPlaceholder(t DType, shape []int) (*Buffer, error) {
 		return nil, err
 	}
 	d, bytes := n.dev, layout.Len()*t.Size()
-	if bytes > d.capacity(DeviceMemory) || uint64(bytes) >= driver.PlaceholderSpan {
+	if bytes > d.capacity(deviceMemory{}) || uint64(bytes) >= driver.PlaceholderSpan {
 		return nil, driver.Errorf(ErrOutOfMemory, "%d bytes are more than the device can hold", bytes)
 	}
 	// Addresses from 2^62 up are never real, and there are 2^22 spans before the sign bit.

@@ -127,6 +127,8 @@ var deviceScenarios = []scenario{
 		r.begin()
 		r.do(func() error { return s.Copy(here, there) })
 		r.expect(s, here, oneToFour...)
+		r.do(func() error { return s.Copy(here, there.CUDAArrayInterface()) })
+		r.expect(s, there, oneToFour...)
 		if get(r, func() (bool, error) { return other.CanAccess(r.dev) }) {
 			r.do(func() error { return other.EnableAccess(r.dev) })
 			r.do(func() error { return pool.SetAccess(other, true) })

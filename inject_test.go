@@ -72,7 +72,7 @@ func TestInjectedFailuresOfTheGPUBackEnd(t *testing.T) {
 			methods = append(methods, each.Name()+"."+each.Method(i).Name)
 		}
 	}
-	r.assertReached(t, methods, reached, "MultiGPU.CanAccess MultiGPU.EnableAccess MultiGPU.CopyAcross Pool.SetAccess")
+	r.assertReached(t, methods, reached, "MultiGPU.CanAccess MultiGPU.EnableAccess MultiGPU.Sibling MultiGPU.CopyAcross Pool.SetAccess")
 }
 
 func TestInjectedFailuresOfLibcuda(t *testing.T) {

@@ -25,7 +25,7 @@ type Kernel struct {
 }
 
 func newKernel(p *Program, found ctype.Kernel) (*Kernel, error) {
-	function, err := p.module.Function(found.Symbol)
+	function, err := withRoom(p.life.dev, func() (driver.Function, error) { return p.module.Function(found.Symbol) })
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (r *recentArrays) describe(q *queue, array Array) *ArrayInterface {
 		}
 	}
 	o, err := q.dev.recognise(array)
-	if err != nil || o.buffer != nil || !o.contiguous || !o.reachable || o.count == 0 || o.producer != 0 && o.producer != q.handle {
+	if err != nil || o.buffer != nil || !o.contiguous || !o.reachable || o.count == 0 || o.producer.needsOrdering(q) {
 		return nil
 	}
 	q.keep([]any{array})

@@ -92,7 +92,7 @@ func (w *work) allocate(source memorySource, t DType, shape []int) (*Buffer, err
 		s = d.private
 	}
 	a.dev = d
-	if err = a.obtain(source, s); err != nil && a.bytes <= d.capacity(a.kind) {
+	if err = a.obtain(source, s); err != nil && a.bytes <= d.capacity(source) {
 		err = d.reclaiming(err, func() error { return a.obtain(source, s) })
 	}
 	if err != nil {

@@ -36,7 +36,7 @@ type allocation struct {
 	shape []int
 	dims  [4]int // spares small ranks an allocation for their shape and strides
 
-	producer    uintptr // another library's stream
+	producer    producer
 	placeholder *placeholder
 }
 

@@ -99,15 +99,22 @@ func (at *arrival) precede(other *queue) error {
 		return nil
 	}
 	return q.whileAlive(func() error {
-		q.arrivals.mu.Lock()
-		defer q.arrivals.mu.Unlock()
-		if at == q.arrivals.open {
-			if err := q.recordArrivals(); err != nil {
-				return err
-			}
+		if err := at.seal(); err != nil {
+			return err
 		}
-		return other.stream.Wait(at.event)
+		return other.stream.Wait(at.event) // outside the lock, as other's queue may be full
 	})
+}
+
+// seal gives the arrival its event, which then stays as it is for as long as there are members.
+func (at *arrival) seal() error {
+	q := at.queue
+	q.arrivals.mu.Lock()
+	defer q.arrivals.mu.Unlock()
+	if at != q.arrivals.open {
+		return nil
+	}
+	return q.recordArrivals()
 }
 
 // destroy leaves the arrivals that have members to the last of those.

@@ -100,7 +100,7 @@ func (m *growableMemory) grow(a *allocation, bytes int) error {
 	if bytes > m.limit {
 		return invalid("the shape takes %d bytes, and maxBytes is %d", bytes, m.limit)
 	}
-	if capacity := d.capacity(DeviceMemory); bytes > capacity {
+	if capacity := d.capacity(deviceMemory{}); bytes > capacity {
 		return driver.Errorf(ErrOutOfMemory, "out of memory: the shape takes %d bytes, and the Device can hold %d", bytes, capacity)
 	}
 	commit := func() error { return m.commit(a, bytes) }

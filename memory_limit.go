@@ -10,7 +10,7 @@ func (d *Device) reserve(bytes int) error {
 	for {
 		inUse := d.bytesInUse.Load()
 		if limit := int64(d.options.MemoryLimit); limit > 0 && int64(bytes) > limit-inUse {
-			return &limitError{limit}
+			return limitError(fmt.Sprintf("the Device's MemoryLimit is %d bytes", limit))
 		}
 		if d.bytesInUse.CompareAndSwap(inUse, inUse+int64(bytes)) {
 			d.buffers.Add(1)
@@ -24,22 +24,23 @@ func (d *Device) unreserve(bytes int) {
 	d.bytesInUse.Add(-int64(bytes))
 }
 
-type limitError struct{ limit int64 }
+// A limitError is a refusal by a limit on open buffers, which no waiting or trimming can change.
+type limitError string
 
-func (e *limitError) Error() string {
-	return fmt.Sprintf("out of memory: the Device's MemoryLimit is %d bytes", e.limit)
-}
-
-func (e *limitError) Unwrap() error { return ErrOutOfMemory }
+func (e limitError) Error() string { return "out of memory: " + string(e) }
+func (e limitError) Unwrap() error { return ErrOutOfMemory }
 
 // capacity is the most that one allocation could get, if all else were freed.
-func (d *Device) capacity(kind MemoryKind) int {
+func (d *Device) capacity(source memorySource) int {
 	capacity := math.MaxInt
-	if kind == DeviceMemory {
+	if source.memoryKind() == DeviceMemory {
 		capacity = d.properties.TotalMemory
 	}
 	if limit := d.options.MemoryLimit; limit > 0 {
 		capacity = min(capacity, limit)
+	}
+	if m, ok := source.(*pooled); ok && m.pool.options.MaxBytes > 0 {
+		capacity = min(capacity, m.pool.options.MaxBytes)
 	}
 	return capacity
 }

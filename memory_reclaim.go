@@ -4,30 +4,31 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"time"
 
 	"go.uber.org/multierr"
 )
 
 // Trim gives the memory that closed buffers left in caches back to the system, for other processes to use.
-// It may wait for running kernels. Running out of memory trims by itself.
+// It may wait for running kernels. Many calls that get [ErrOutOfMemory] trim by themselves.
 func (d *Device) Trim() error {
-	return d.call("Trim", func() error { return d.trim([]*Device{d}) })
+	return d.call("Trim", func() error { return d.trim([]*Device{d}, time.Now().Add(reclaimWait)) })
 }
 
 const (
-	// reclaimWait bounds each wait for work that holds closed buffers, which may itself be waiting for the caller.
+	// reclaimWait bounds the wait for work that holds closed buffers, which may itself be waiting for the caller.
 	reclaimWait     = 2 * time.Second
 	reclaimAttempts = 8
 )
 
 // trim gives back what is cached by the context, and by the pools of devices, which the caller holds.
-func (d *Device) trim(devices []*Device) error {
+func (d *Device) trim(devices []*Device, deadline time.Time) error {
 	// The first pass turns cached blocks into frees, which count only once their streams have reached them.
 	if err := d.ctx.Trim(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), reclaimWait)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	for _, each := range devices {
 		if err := each.awaitFrees(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
@@ -60,15 +61,17 @@ func (d *Device) reclaiming(err error, allocate func() error) error {
 	}
 	devices, leave := d.space.enterDevices()
 	defer leave()
+	deadline := sync.OnceValue(func() time.Time { return time.Now().Add(reclaimWait) })
 	for attempt := 0; attempt < reclaimAttempts && errors.Is(err, ErrOutOfMemory); attempt++ {
 		before := d.space.frees.Load()
 		d.space.collecting.Do(func() { collect(devices) })
 		if err = allocate(); !errors.Is(err, ErrOutOfMemory) {
 			break
 		}
-		if _, overLimit := err.(*limitError); !overLimit { //nolint:errorlint // reserve returns it bare
+		// A MemoryResource wraps its Pool's refusal, and waiting does help there: it deallocates after the work.
+		if _, overLimit := err.(limitError); !overLimit { //nolint:errorlint // see above
 			var trimErr error
-			if d.space.trimming.Do(func() { trimErr = d.trim(devices) }); trimErr != nil {
+			if d.space.trimming.Do(func() { trimErr = d.trim(devices, deadline()) }); trimErr != nil {
 				return trimErr
 			}
 			err = allocate()
@@ -78,6 +81,16 @@ func (d *Device) reclaiming(err error, allocate func() error) error {
 		}
 	}
 	return err
+}
+
+// withRoom is reclaiming, from the first attempt on, for a call that makes something in the GPU's memory.
+func withRoom[T any](d *Device, create func() (T, error)) (made T, err error) {
+	attempt := func() (err error) {
+		made, err = create()
+		return err
+	}
+	err = d.reclaiming(attempt(), attempt)
+	return made, err
 }
 
 // collect closes the unreachable objects of devices.

@@ -3,6 +3,7 @@ package cuda
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"runtime"
 	"sync"
 	"time"
@@ -194,7 +195,7 @@ func (p *poolState) account(bytes int) error {
 	p.accounts.Lock()
 	defer p.accounts.Unlock()
 	if limit := p.options.MaxBytes; limit > 0 && bytes > limit-p.inUse {
-		return driver.Errorf(ErrOutOfMemory, "out of memory: the Pool's MaxBytes is %d, and %d are in use", limit, p.inUse)
+		return limitError(fmt.Sprintf("the Pool's MaxBytes is %d, and %d are in use", limit, p.inUse))
 	}
 	p.inUse += bytes
 	return nil

@@ -58,7 +58,7 @@ func (d *Device) Load(code *ObjectCode) (*Program, error) {
 
 func (d *Device) load(name string, open func() (driver.Module, error)) (p *Program, err error) {
 	err = d.call(name, func() error {
-		module, err := open()
+		module, err := withRoom(d, open)
 		if err != nil {
 			return publicCompileError(err)
 		}
@@ -158,8 +158,8 @@ func (p *Program) Warnings() string {
 	return p.module.Log()
 }
 
-// Close ends the program, its kernels and its globals. It never blocks: the code is unloaded after the work that
-// uses it, once no graph holds it.
+// Close ends the program, its kernels and its globals. The code is unloaded after the work that uses it, once no
+// graph holds it. Close waits for no more than [Buffer.Close] does.
 func (p *Program) Close() error {
 	if p == nil || p.life == nil {
 		return failed("Program.Close", errZero("Program"))

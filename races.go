@@ -83,8 +83,8 @@ func (w *work) checkRaces() error {
 	if err := w.checkOuterStream(); err != nil || q.timeline == nil {
 		return err
 	}
-	for _, handle := range w.producers {
-		q.timeline.Wait(q.dev.space.races.Producer(handle).Mark())
+	for _, p := range w.producers {
+		q.timeline.Wait(q.dev.space.races.Producer(p.handle).Mark())
 	}
 	var accesses []race.Access
 	for _, h := range w.holds {

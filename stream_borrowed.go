@@ -3,6 +3,8 @@ package cuda
 import (
 	"sync"
 
+	"go.uber.org/multierr"
+
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/usecount"
 )
@@ -10,8 +12,10 @@ import (
 // A borrowedTail stands for our last work on another library's stream. The owner may destroy the stream between
 // our calls, so an event is recorded at each use, and everything later goes by that.
 type borrowedTail struct {
-	mu     sync.Mutex
-	latest *tailEvent
+	// recording keeps records in order. It is not mu, which a wait needs, because a full queue blocks a record.
+	recording sync.Mutex
+	mu        sync.Mutex
+	latest    *tailEvent
 }
 
 type tailEvent struct {
@@ -22,17 +26,24 @@ type tailEvent struct {
 }
 
 func (t *borrowedTail) record(q *queue) error {
+	t.recording.Lock()
+	defer t.recording.Unlock()
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.latest == nil || t.latest.watched {
-		e, err := q.dev.ctx.NewEvent(false)
-		if err != nil {
-			return err
-		}
-		q.dev.report("closing an event", t.dropLatest())
-		t.latest = &tailEvent{Event: e}
+	latest := t.latest
+	reusable := latest != nil && !latest.watched
+	t.mu.Unlock()
+	if reusable {
+		return q.stream.Record(latest.Event)
 	}
-	return q.stream.Record(t.latest.Event)
+	e, err := q.dev.ctx.NewEvent(false)
+	if err != nil {
+		return err
+	}
+	if err := q.stream.Record(e); err != nil {
+		return multierr.Append(err, e.Destroy())
+	}
+	q.dev.report("closing an event", t.replace(&tailEvent{Event: e}))
+	return nil
 }
 
 // withEvent calls f with the event, unless the stream was never used.
@@ -58,15 +69,17 @@ func (t *borrowedTail) destroy() error {
 	if t == nil {
 		return nil
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.dropLatest()
+	return t.replace(nil)
 }
 
-func (t *borrowedTail) dropLatest() error {
-	if t.latest != nil {
-		if _, last := t.latest.uses.Close(); last {
-			return t.latest.Destroy()
+func (t *borrowedTail) replace(e *tailEvent) error {
+	t.mu.Lock()
+	old := t.latest
+	t.latest = e
+	t.mu.Unlock()
+	if old != nil {
+		if _, last := old.uses.Close(); last {
+			return old.Destroy()
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"go.uber.org/multierr"
@@ -25,7 +24,7 @@ type work struct {
 	// foreign holds other libraries' arrays, which must stay reachable until the work is done.
 	foreign []any
 	// producers are those arrays' streams, which are ordered before and after the work.
-	producers []uintptr
+	producers []producer
 	borrowed  []driver.Stream
 	temporary []*Buffer
 
@@ -134,12 +133,6 @@ func (w *work) useSpecial(b *Buffer, writes bool) error {
 	return nil
 }
 
-func (w *work) orderWith(producer uintptr) {
-	if producer != 0 && producer != w.q.handle && !slices.Contains(w.producers, producer) {
-		w.producers = append(w.producers, producer)
-	}
-}
-
 // scratch returns device memory that lasts as long as the work needs it.
 func (w *work) scratch(bytes int) (driver.Ptr, error) {
 	b, err := w.allocate(deviceMemory{}, Uint8, []int{bytes})
@@ -176,25 +169,12 @@ func (w *work) prepare() error {
 			}
 		}
 	}
-	for _, handle := range w.producers {
-		if err := w.waitForProducer(handle); err != nil {
+	for _, p := range w.producers {
+		if err := w.waitForProducer(p); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (w *work) waitForProducer(handle uintptr) error {
-	ctx := w.q.dev.ctx
-	producer, err := ctx.BorrowStream(handle)
-	if err != nil {
-		return invalid("an array's stream: %w", err)
-	}
-	if capturing, err := producer.Capturing(); err != nil || capturing {
-		return multierr.Combine(err, unsupported("an array's stream is recording another library's graph"), producer.Destroy())
-	}
-	w.borrowed = append(w.borrowed, producer)
-	return link(ctx, producer, w.q.stream)
 }
 
 // isUserWork is false for waits, and for a library's setting up with no buffers, which a function that records a
@@ -265,12 +245,12 @@ func (w *work) follow(err error) error {
 		}
 		return q.capture.add(w)
 	}
-	for _, producer := range w.borrowed {
-		err = multierr.Combine(err, link(q.dev.ctx, q.stream, producer), producer.Destroy())
+	for _, theirs := range w.borrowed {
+		err = multierr.Combine(err, link(q.dev.ctx, q.stream, theirs), theirs.Destroy())
 	}
 	if q.timeline != nil {
-		for _, handle := range w.producers {
-			q.dev.space.races.Producer(handle).Wait(q.mark())
+		for _, p := range w.producers {
+			q.dev.space.races.Producer(p.handle).Wait(q.mark())
 		}
 	}
 	if q.borrowed != nil {

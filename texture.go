@@ -114,12 +114,12 @@ func (t *Texture) Handle() uint64 { return t.binding().handle() }
 // Handle is [Texture.Handle] for a surface.
 func (s *Surface) Handle() uint64 { return s.binding().handle() }
 
-// Close ends the texture. It never blocks: the texture is destroyed after the work that uses it, once no
-// graph holds it.
+// Close ends the texture. It is destroyed after the work that uses it, once no graph holds it. Close waits
+// for no more than [Buffer.Close] does.
 func (t *Texture) Close() error { return t.binding().close("Texture") }
 
-// Close ends the surface. It never blocks: the surface is destroyed after the work that uses it, once no
-// graph holds it.
+// Close ends the surface. It is destroyed after the work that uses it, once no graph holds it. Close waits
+// for no more than [Buffer.Close] does.
 func (s *Surface) Close() error { return s.binding().close("Surface") }
 
 func (t *Texture) packArgument(w *work, p *parameter, dst []byte) error {

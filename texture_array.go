@@ -58,7 +58,7 @@ func (d *Device) newTextureArray(t DType, shape driver.ArrayShape) (*TextureArra
 	if err != nil {
 		return nil, err
 	}
-	if first.Len()*t.Size() > d.capacity(DeviceMemory) {
+	if first.Len()*t.Size() > d.capacity(deviceMemory{}) {
 		return nil, driver.Errorf(ErrOutOfMemory, "%v%v is more than the Device can hold", t, first.Shape)
 	}
 	texels := a.texelsBefore(shape.Levels)
@@ -140,8 +140,8 @@ func (a *TextureArray) texelsBefore(level int) (texels int) {
 	return texels
 }
 
-// Close ends the array and its levels. It never blocks: the memory is freed after the work that uses it, once no
-// texture, surface or graph holds it. A level's Close does nothing.
+// Close ends the array and its levels. The memory is freed after the work that uses it, once no texture, surface
+// or graph holds it. Close waits for no more than [Buffer.Close] does. A level's Close does nothing.
 func (a *TextureArray) Close() error {
 	if a == nil || a.memory == nil {
 		return failed("TextureArray.Close", errZero("TextureArray"))

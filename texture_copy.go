@@ -41,6 +41,7 @@ func (w *work) copyTexels(whole *TextureArray, other any, toArray bool) error {
 		return err
 	}
 	texels := a.memory.operand()
+	texels.reachable = true
 	dst, src := &o, &texels
 	if toArray {
 		dst, src = src, dst
@@ -100,9 +101,9 @@ func (w *work) loadTexels(dst, dense *operand, src *TextureArray) error {
 
 // moveTexels is recorded in a graph as a C library's call would be.
 func (w *work) moveTexels(a *TextureArray, dense *operand, toArray bool) error {
-	enqueue := func(stream uintptr) error { return a.array.Copy(stream, a.level, dense.ptr, toArray) }
-	if w.q.capture != nil {
-		return w.recordNative(enqueue)
+	enqueue := func(q *queue) error { return a.array.Copy(q.stream, a.level, dense.ptr, toArray) }
+	if b := w.q.capture; b != nil {
+		return w.recordNative(func(uintptr) error { return enqueue(b.companion) })
 	}
-	return enqueue(w.q.handle)
+	return enqueue(w.q)
 }

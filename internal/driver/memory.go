@@ -145,6 +145,8 @@ type MultiGPU interface {
 	CanAccess(ordinal int) (bool, error)
 	// EnableAccess lets this context's kernels use the other GPU's plain and growable memory, and its own pool.
 	EnableAccess(ordinal int) error
+	// Sibling returns the other GPU's context, for its streams and events. It needs no Release.
+	Sibling(ordinal int) (Context, error)
 	// CopyAcross is Stream.Copy for ranges that this context's kernels may not reach.
 	CopyAcross(s Stream, dst, src Ptr, bytes int) error
 }

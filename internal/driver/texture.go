@@ -37,8 +37,8 @@ func (a ArrayShape) Level(level int) (width, height, depth int) {
 
 // An Array is memory in the hardware's own layout.
 type Array interface {
-	// Copy enqueues, on the stream with that handle, a copy between a whole level and dense memory.
-	Copy(stream uintptr, level int, dense Ptr, toArray bool) error
+	// Copy enqueues a copy between a whole level and dense memory.
+	Copy(on Stream, level int, dense Ptr, toArray bool) error
 	// Destroy may block until running kernels end.
 	Destroy() error
 }

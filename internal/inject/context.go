@@ -12,6 +12,10 @@ import (
 // opening, as Devices compare their contexts.
 func (b *Backend) Wrap(inner driver.Context) driver.Context {
 	b.count("context", 1)
+	return b.wrapperOf(inner)
+}
+
+func (b *Backend) wrapperOf(inner driver.Context) driver.Context {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.contexts[inner] == nil {

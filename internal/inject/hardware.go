@@ -70,6 +70,10 @@ func (d *gpuDevice) EnableAccess(ordinal int) error {
 	return d.do("MultiGPU.EnableAccess", func() error { return d.hardware.EnableAccess(ordinal) })
 }
 
+func (d *gpuDevice) Sibling(ordinal int) (driver.Context, error) {
+	return create(d.tracked, "MultiGPU.Sibling", func() (driver.Context, error) { return d.hardware.Sibling(ordinal) }, d.b.wrapperOf)
+}
+
 func (d *gpuDevice) CopyAcross(s driver.Stream, dst, src driver.Ptr, bytes int) error {
 	return d.do("MultiGPU.CopyAcross", func() error { return d.hardware.CopyAcross(innerStream(s), dst, src, bytes) })
 }
@@ -117,8 +121,8 @@ type array struct {
 	inner driver.Array
 }
 
-func (a *array) Copy(stream uintptr, level int, dense driver.Ptr, toArray bool) error {
-	return a.do("Array.Copy", func() error { return a.inner.Copy(stream, level, dense, toArray) })
+func (a *array) Copy(on driver.Stream, level int, dense driver.Ptr, toArray bool) error {
+	return a.do("Array.Copy", func() error { return a.inner.Copy(innerStream(on), level, dense, toArray) })
 }
 
 func (a *array) Destroy() error { return a.destroy("Array.Destroy", a.inner.Destroy) }

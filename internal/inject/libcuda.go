@@ -38,6 +38,25 @@ func BuildHollowDriver(dir, headers string) (string, error) {
 	return build(filepath.Join(dir, "libhollow.so"), hollowSource, "-I", headers, "-lpthread")
 }
 
+// HollowCounts is what the hollow driver has been asked to do.
+type HollowCounts struct {
+	HostAllocations, HostFrees atomic.Int64
+	// StrayCopies counts the times that a plain copy was given another GPU's memory.
+	StrayCopies atomic.Int64
+	// DefaultStreamRecords counts the events recorded on each GPU's default stream.
+	DefaultStreamRecords [2]atomic.Int64
+}
+
+// OpenHollowCounts needs the process's driver to be the hollow one.
+func OpenHollowCounts() (*HollowCounts, error) {
+	lib, err := locate.Driver()
+	if err != nil {
+		return nil, err
+	}
+	counts, err := lib.Symbol("hollow_counts")
+	return (*HollowCounts)(counts), err
+}
+
 func build(path, source string, flags ...string) (string, error) {
 	cc := exec.Command("cc", append([]string{"-shared", "-fPIC", "-o", path, "-xc", "-", "-xnone"}, flags...)...)
 	cc.Stdin = strings.NewReader(source)

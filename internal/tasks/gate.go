@@ -1,6 +1,16 @@
 package tasks
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
+
+// Overlapping visits would hold tasks back for ever, so newcomers wait for a gate to empty. Someone inside may be
+// waiting for a newcomer, or stay long, so that lasts for yieldTime, and is not tried again for yieldPause if it fails.
+const (
+	yieldTime  = 100 * time.Millisecond
+	yieldPause = time.Second
+)
 
 // A Gate keeps tasks from running while anyone is inside it. Many may be inside at once.
 type Gate struct {
@@ -8,6 +18,9 @@ type Gate struct {
 	inside   int
 	deferred []func()
 	running  Counter
+	// started is closed when the deferred tasks start. yielding is when newcomers began to wait for that.
+	started  chan struct{}
+	yielding time.Time
 }
 
 // Enter waits for the tasks that are running, and holds later ones back until Leave.
@@ -18,6 +31,22 @@ func (g *Gate) Enter() {
 	<-g.running.Zero()
 }
 
+// Yield comes before an Enter from outside. It waits briefly for the gate to empty, if tasks are held back.
+func (g *Gate) Yield() {
+	g.mu.Lock()
+	if len(g.deferred) > 0 && time.Since(g.yielding) > yieldPause {
+		g.yielding = time.Now()
+	}
+	started, left := g.started, time.Until(g.yielding.Add(yieldTime))
+	g.mu.Unlock()
+	if left > 0 {
+		select {
+		case <-started:
+		case <-time.After(left):
+		}
+	}
+}
+
 // Leave undoes Enter. The last to leave starts the tasks that were held back, on another goroutine.
 func (g *Gate) Leave() {
 	g.mu.Lock()
@@ -26,7 +55,8 @@ func (g *Gate) Leave() {
 		return
 	}
 	deferred := g.deferred
-	g.deferred = nil
+	close(g.started)
+	g.deferred, g.started, g.yielding = nil, nil, time.Time{}
 	g.running.Add(1)
 	go g.run(deferred...)
 }
@@ -35,7 +65,9 @@ func (g *Gate) Leave() {
 func (g *Gate) Outside(task func()) {
 	g.mu.Lock()
 	if g.inside > 0 {
-		g.deferred = append(g.deferred, task)
+		if g.deferred = append(g.deferred, task); g.started == nil {
+			g.started = make(chan struct{})
+		}
 		g.mu.Unlock()
 		return
 	}

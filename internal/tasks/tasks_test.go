@@ -4,8 +4,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func isClosed(c <-chan struct{}) bool {
@@ -43,6 +45,34 @@ func TestGateHoldsTasksUntilTheLastLeaves(t *testing.T) {
 	g.Leave()
 	g.Enter()
 	assert.Equal(t, []int{1, 2, 3}, ran)
+}
+
+func TestGateEmptiesUnderVisitsThatAlwaysOverlap(t *testing.T) {
+	var g Gate
+	ran := make(chan struct{})
+	g.Enter()
+	g.Outside(func() { close(ran) })
+	for deadline := time.Now().Add(20 * time.Second); !isClosed(ran); {
+		require.True(t, time.Now().Before(deadline))
+		// Each visitor leaves only after the next has arrived at the gate.
+		time.AfterFunc(5*time.Millisecond, g.Leave)
+		g.Yield()
+		g.Enter()
+	}
+	g.Leave()
+}
+
+func TestGateAdmitsOneWhomAVisitorWaitsFor(t *testing.T) {
+	var g Gate
+	ran := make(chan struct{})
+	g.Enter()
+	g.Outside(func() { close(ran) })
+	g.Yield()
+	g.Enter()
+	g.Leave()
+	assert.False(t, isClosed(ran))
+	g.Leave()
+	<-ran
 }
 
 func TestSharedRunStartsAfterEachCall(t *testing.T) {

@@ -65,7 +65,7 @@ func (c *Context) checkLimits(call string, status C.CUresult) error {
 	return err
 }
 
-func (a *array) Copy(stream uintptr, level int, dense driver.Ptr, toArray bool) error {
+func (a *array) Copy(on driver.Stream, level int, dense driver.Ptr, toArray bool) error {
 	width, height, depth := a.shape.Level(level)
 	row, rows := C.size_t(width*a.shape.Texel.Bytes()), C.size_t(max(height, 1))
 	job := C.CUDA_MEMCPY3D{WidthInBytes: row, Height: rows, Depth: C.size_t(max(depth, 1))}
@@ -76,13 +76,13 @@ func (a *array) Copy(stream uintptr, level int, dense driver.Ptr, toArray bool) 
 		job.srcMemoryType, job.srcArray = C.CU_MEMORYTYPE_ARRAY, a.levels[level]
 		job.dstMemoryType, job.dstDevice, job.dstPitch, job.dstHeight = C.CU_MEMORYTYPE_UNIFIED, C.CUdeviceptr(dense), row, rows
 	}
-	return a.c.check("cuMemcpy3DAsync", C.gc_cuMemcpy3DAsync(a.c.handle, &job, C.CUstream(stream)))
+	return a.c.check("cuMemcpy3DAsync", inTurn(on, func(stream C.CUstream) C.CUresult { return C.gc_cuMemcpy3DAsync(a.c.handle, &job, stream) }))
 }
 
 func (a *array) Destroy() error {
 	c := a.c
 	if a.mipmap != 0 {
-		return c.released("cuMipmappedArrayDestroy", blocking(func() C.CUresult { return C.gc_cuMipmappedArrayDestroy(c.handle, a.mipmap) }))
+		return c.released("cuMipmappedArrayDestroy", c.blocking.do(func() C.CUresult { return C.gc_cuMipmappedArrayDestroy(c.handle, a.mipmap) }))
 	}
-	return c.released("cuArrayDestroy", blocking(func() C.CUresult { return C.gc_cuArrayDestroy(c.handle, a.levels[0]) }))
+	return c.released("cuArrayDestroy", c.blocking.do(func() C.CUresult { return C.gc_cuArrayDestroy(c.handle, a.levels[0]) }))
 }

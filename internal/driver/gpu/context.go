@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/multierr"
 
@@ -33,17 +34,15 @@ type Context struct {
 	mover        builtin
 	setCondition builtin
 
-	idleEvents      idle[C.CUevent]
-	idleStreams     idle[C.CUstream] // by priority
-	idlePinned      idle[driver.Ptr] // by size class
-	idlePinnedBytes atomic.Int64
-	closedModules   idle[C.CUmodule]
-	idleSignals     idle[driver.Ptr]
+	idleEvents    idle[C.CUevent]
+	idleStreams   idle[C.CUstream] // by priority
+	idlePinned    hostCache
+	closedModules idle[C.CUmodule]
+	idleSignals   idle[driver.Ptr]
 
 	poller   poll.Poller
 	spinners atomic.Int32
-	// enqueues block while the driver's queue is full. Only streams that are oneOfMany keep to this limit.
-	enqueues    limit
+	threads
 	openStreams atomic.Int32
 	// probe is an idle stream: asking whether it is done makes the driver report a fault.
 	probe C.CUstream
@@ -112,7 +111,7 @@ func retainPrimary(ordinal int) (*Context, error) {
 	if err := statusError("cuDevicePrimaryCtxRetain", C.gc_cuDevicePrimaryCtxRetain(0, &handle, device)); err != nil {
 		return nil, err
 	}
-	c := &Context{handle: handle, device: device, properties: properties, fault: new(atomic.Pointer[error]), enqueues: make(limit, maxEnqueues)}
+	c := &Context{handle: handle, device: device, properties: properties, fault: new(atomic.Pointer[error]), threads: newThreads()}
 	if err := c.start(); err != nil {
 		return nil, multierr.Append(err, c.undoStart())
 	}
@@ -185,11 +184,31 @@ func (c *Context) Bind(f func() error) (err error) {
 	return f()
 }
 
+// probePatience bounds Err. The driver answers at once, unless a call that waits for every kernel holds up the rest.
+const probePatience = 100 * time.Millisecond
+
 // Err implements driver.Context.
 func (c *Context) Err() error {
-	if c.lost() == nil {
+	if err := c.lost(); err != nil {
+		return err
+	}
+	patience := time.NewTimer(probePatience)
+	defer patience.Stop()
+	select {
+	case c.probing <- struct{}{}:
+	case <-patience.C:
+		return c.lost()
+	}
+	probed := make(chan struct{})
+	go func() {
+		defer close(probed)
 		_, err := c.ready("cuStreamQuery", C.gc_spin_stream(c.handle, c.probe, 0))
 		logFailure(c.unlessLost(err))
+		<-c.probing
+	}()
+	select {
+	case <-probed:
+	case <-patience.C:
 	}
 	return c.lost()
 }

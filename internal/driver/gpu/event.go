@@ -39,7 +39,7 @@ func (c *Context) newEvent(timing bool) (*event, error) {
 		flags = C.CU_EVENT_DISABLE_TIMING
 	}
 	var handle C.CUevent
-	status := briefCalls.do(func() C.CUresult { return C.gc_cuEventCreate(c.handle, &handle, flags) })
+	status := c.brief.do(func() C.CUresult { return C.gc_cuEventCreate(c.handle, &handle, flags) })
 	if err := c.check("cuEventCreate", status); err != nil {
 		return nil, err
 	}
@@ -69,5 +69,5 @@ func (e *event) free() error {
 	if e.reusable && e.c.idleEvents.put(0, e.handle, maxIdleEvents) {
 		return nil
 	}
-	return e.c.released("cuEventDestroy", briefCalls.do(func() C.CUresult { return C.gc_cuEventDestroy(e.c.handle, e.handle) }))
+	return e.c.released("cuEventDestroy", e.c.brief.do(func() C.CUresult { return C.gc_cuEventDestroy(e.c.handle, e.handle) }))
 }

@@ -60,7 +60,7 @@ func (e *executable) Launch(on driver.Stream) error {
 }
 
 func (e *executable) Upload(on driver.Stream) error {
-	return e.c.check("cuGraphUpload", C.gc_cuGraphUpload(e.c.handle, e.handle, on.(*stream).handle))
+	return e.c.check("cuGraphUpload", inTurn(on, func(stream C.CUstream) C.CUresult { return C.gc_cuGraphUpload(e.c.handle, e.handle, stream) }))
 }
 
 var errNotSettable = driver.Errorf(driver.ErrNotSupported, "this node cannot be changed in place")

@@ -55,17 +55,11 @@ func (f *fences) Await(s driver.Stream, slot int, value uint32) error {
 }
 
 func (f *fences) Unmap() error {
-	status := blocking(func() C.CUresult { return C.gc_cuMemHostUnregister(f.c.handle, unsafe.Pointer(&f.counters[0])) })
+	status := f.c.blocking.do(func() C.CUresult { return C.gc_cuMemHostUnregister(f.c.handle, unsafe.Pointer(&f.counters[0])) })
 	return multierr.Append(f.c.released("cuMemHostUnregister", status), f.counters.Unmap())
 }
 
 // Idle implements driver.Idler.
 func (s *stream) Idle() (bool, error) {
 	return s.c.ready("cuStreamQuery", C.gc_spin_stream(s.c.handle, s.handle, 0))
-}
-
-// inTurn enqueues on one of this back end's streams.
-func inTurn(s driver.Stream, enqueue func(C.CUstream) C.CUresult) C.CUresult {
-	own := s.(*stream)
-	return own.inTurn(func() C.CUresult { return enqueue(own.handle) })
 }

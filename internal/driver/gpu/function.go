@@ -33,7 +33,7 @@ type function struct {
 func (m *module) Function(symbol string) (driver.Function, error) {
 	c := m.c
 	var handle C.CUfunction
-	err := c.check("cuModuleGetFunction", blocking(func() C.CUresult {
+	err := c.check("cuModuleGetFunction", c.blocking.do(func() C.CUresult {
 		if status := C.gc_cuModuleGetFunction(c.handle, &handle, m.handle, cString(symbol)); status != C.CUDA_SUCCESS {
 			return status
 		}

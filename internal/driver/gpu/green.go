@@ -116,7 +116,7 @@ func (c *Context) newShare(span shares.Span) (*share, error) {
 	if err := c.check("cuDevResourceGenerateDesc", status); err != nil {
 		return nil, err
 	}
-	status = blocking(func() C.CUresult {
+	status = c.blocking.do(func() C.CUresult {
 		return C.gc_cuGreenCtxCreate(c.handle, &green, described, c.device, C.CU_GREEN_CTX_DEFAULT_STREAM)
 	})
 	if err := c.check("cuGreenCtxCreate", status); err != nil {
@@ -131,7 +131,9 @@ func (c *Context) newShare(span shares.Span) (*share, error) {
 	if err != nil {
 		return nil, multierr.Append(err, c.released("cuGreenCtxDestroy", C.gc_cuGreenCtxDestroy(c.handle, green)))
 	}
-	s.nodes = &Context{handle: handle, device: c.device, properties: s.properties, fault: c.fault, mover: c.mover, setCondition: c.setCondition}
+	s.nodes = &Context{
+		handle: handle, device: c.device, properties: s.properties, fault: c.fault, threads: c.threads, mover: c.mover, setCondition: c.setCondition,
+	}
 	c.splits.contexts.Store(handle, nil)
 	return s, nil
 }

@@ -48,7 +48,7 @@ func (c *Context) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 
 // Unimport implements driver.Handles.
 func (c *Context) Unimport(p driver.Ptr) error {
-	return c.released("cuIpcCloseMemHandle", blocking(func() C.CUresult { return C.gc_cuIpcCloseMemHandle(c.handle, C.CUdeviceptr(p)) }))
+	return c.released("cuIpcCloseMemHandle", c.blocking.do(func() C.CUresult { return C.gc_cuIpcCloseMemHandle(c.handle, C.CUdeviceptr(p)) }))
 }
 
 // NewSharedEvent implements driver.Handles.

@@ -17,10 +17,20 @@ import (
 type hostPool struct {
 	c    *Context
 	kind driver.MemoryKind
-	idle idle[driver.Ptr]
+	idle hostCache
+	// maxIdle keeps a pool that has a limit from holding that much in every size.
+	maxIdle int
 
 	mu             sync.Mutex
 	reserved, peak int
+}
+
+func newHostPool(c *Context, config driver.PoolConfig) *hostPool {
+	p := &hostPool{c: c, kind: config.Kind, maxIdle: math.MaxInt}
+	if limit := config.MaxBytes; limit > 0 && limit < math.MaxInt/2 {
+		p.maxIdle = max(2*limit, poolChunk)
+	}
+	return p
 }
 
 func (p *hostPool) Alloc(_ driver.Stream, bytes int) (driver.Ptr, error) {
@@ -35,9 +45,12 @@ func (p *hostPool) Alloc(_ driver.Stream, bytes int) (driver.Ptr, error) {
 	return ptr, err
 }
 
-func (p *hostPool) Free(_ driver.Stream, ptr driver.Ptr, bytes int) error {
-	p.idle.put(pinnedClass(bytes), ptr, math.MaxInt)
-	return nil
+func (p *hostPool) Free(_ driver.Stream, ptr driver.Ptr, bytes int) (err error) {
+	for _, b := range p.idle.put(ptr, pinnedClass(bytes), p.maxIdle) {
+		p.count(-b.bytes)
+		err = multierr.Append(err, p.c.FreeHost(p.kind, b.ptr, b.bytes))
+	}
+	return err
 }
 
 func (p *hostPool) count(bytes int) (reserved int) {
@@ -55,18 +68,15 @@ func (p *hostPool) Reserved() (now, peak int, err error) {
 }
 
 func (p *hostPool) Trim(keep int) (err error) {
-	for class, blocks := range p.idle.drain() {
-		for _, ptr := range blocks {
-			if p.count(0)-class < keep {
-				p.idle.put(class, ptr, math.MaxInt)
-				continue
-			}
-			p.count(-class)
-			if p.kind == driver.Pinned {
-				err = multierr.Append(err, p.c.freePinned(ptr))
-			} else {
-				err = multierr.Append(err, p.c.free(ptr))
-			}
+	for _, b := range p.idle.drain() {
+		if p.count(0)-b.bytes < keep {
+			p.idle.put(b.ptr, b.bytes, math.MaxInt)
+			continue
+		}
+		if p.count(-b.bytes); p.kind == driver.Pinned {
+			err = multierr.Append(err, p.c.freePinned(b))
+		} else {
+			err = multierr.Append(err, p.c.free(b.ptr))
 		}
 	}
 	return err

@@ -67,7 +67,7 @@ func (c *Context) link(job link.Job) (cubin []byte, log string, err error) {
 
 	var data unsafe.Pointer
 	var size C.size_t
-	status := blocking(func() C.CUresult {
+	status := c.blocking.do(func() C.CUresult {
 		for _, in := range job.Inputs {
 			image, name := arena.One(string(in.Data)), (*C.char)(arena.One(in.Name))
 			if status := C.gc_cuLinkAddData(c.handle, state, linkInputs[in.Format], image, C.size_t(len(in.Data)), name, 0, nil, nil); status != C.CUDA_SUCCESS {

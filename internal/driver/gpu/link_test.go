@@ -43,7 +43,7 @@ func TestDriverLinker(t *testing.T) {
 
 	// With more links than may block at once, goroutines park half way, and would wake on other threads.
 	var links sync.WaitGroup
-	for range 4 * cap(blockingCalls) {
+	for range 4 * cap(c.blocking) {
 		links.Add(1)
 		go func() {
 			defer links.Done()

@@ -80,7 +80,7 @@ func (s *stream) freeBlock(p driver.Ptr) error {
 }
 
 func (c *Context) free(p driver.Ptr) error {
-	return c.released("cuMemFree", blocking(func() C.CUresult { return C.gc_cuMemFree(c.handle, C.CUdeviceptr(p)) }))
+	return c.released("cuMemFree", c.blocking.do(func() C.CUresult { return C.gc_cuMemFree(c.handle, C.CUdeviceptr(p)) }))
 }
 
 // AllocHost implements driver.Context.
@@ -92,7 +92,7 @@ func (c *Context) AllocHost(kind driver.MemoryKind, bytes int) (driver.Ptr, erro
 		return c.allocPinned(bytes)
 	}
 	var p C.CUdeviceptr
-	err := c.check("cuMemAllocManaged", blocking(func() C.CUresult {
+	err := c.check("cuMemAllocManaged", c.blocking.do(func() C.CUresult {
 		return C.gc_cuMemAllocManaged(c.handle, &p, C.size_t(bytes), C.CU_MEM_ATTACH_GLOBAL)
 	}))
 	return driver.Ptr(p), err
@@ -145,7 +145,7 @@ func (c *Context) Trim() error {
 	for s := range c.caches.Range {
 		err = multierr.Append(err, s.(*stream).flushBlocks(false))
 	}
-	err = multierr.Combine(err, c.trimPinned(), c.unloadClosed())
+	err = multierr.Combine(err, c.freePinned(c.idlePinned.drain()...), c.unloadClosed())
 	if c.pool != 0 {
 		err = multierr.Combine(err,
 			c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)),

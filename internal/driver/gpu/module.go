@@ -102,7 +102,7 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 	var handle C.CUmodule
 	image := append(slices.Clip(data), 0) // PTX is a C string
 	log := make([]byte, 8<<10)
-	status := blocking(func() C.CUresult {
+	status := c.blocking.do(func() C.CUresult {
 		return C.gc_load_module(c.handle, &handle, chars(image), chars(log), C.size_t(len(log)-1))
 	})
 	err := c.check("cuModuleLoadDataEx", status)
@@ -174,7 +174,7 @@ func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 		p    C.CUdeviceptr
 		size C.size_t
 	)
-	status := blocking(func() C.CUresult { return C.gc_cuModuleGetGlobal(m.c.handle, &p, &size, m.handle, cString(symbol)) })
+	status := m.c.blocking.do(func() C.CUresult { return C.gc_cuModuleGetGlobal(m.c.handle, &p, &size, m.handle, cString(symbol)) })
 	return driver.Ptr(p), int(size), m.c.check("cuModuleGetGlobal", status)
 }
 
@@ -206,7 +206,7 @@ func (c *Context) unloadClosed() (err error) {
 }
 
 func (c *Context) unload(handle C.CUmodule) error {
-	return c.released("cuModuleUnload", blocking(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
+	return c.released("cuModuleUnload", c.blocking.do(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
 }
 
 func cString(s string) *C.char { return chars([]byte(s + "\x00")) }

@@ -45,6 +45,15 @@ func (c *Context) EnableAccess(ordinal int) error {
 	return owner.setPoolAccess(owner.pool, c.properties.Ordinal, true)
 }
 
+// Sibling implements driver.MultiGPU.
+func (*Context) Sibling(ordinal int) (driver.Context, error) {
+	other, err := primary(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return other, nil
+}
+
 // CopyAcross implements driver.MultiGPU. Without peer access, the plain copy cannot find another GPU's pool memory.
 func (c *Context) CopyAcross(s driver.Stream, dst, src driver.Ptr, bytes int) error {
 	var owners [2]*Context

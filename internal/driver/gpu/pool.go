@@ -8,7 +8,9 @@ import "C"
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -33,7 +35,13 @@ type pool struct {
 
 	mu sync.Mutex
 	// freed has an event after the latest free on each stream.
-	freed map[uintptr]driver.Event
+	freed map[uintptr]*freeMark
+}
+
+// A freeMark is locked while it is recorded, which blocks if its stream's queue is full.
+type freeMark struct {
+	sync.Mutex
+	*event
 }
 
 // poolChunk is the step in which the driver's pools grow.
@@ -45,7 +53,7 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 		return nil, err
 	}
 	if config.Kind != driver.Device && !config.Shareable {
-		return &hostPool{c: c, kind: config.Kind}, nil
+		return newHostPool(c, config), nil
 	}
 	properties, err := c.poolProperties(config)
 	if err != nil {
@@ -58,7 +66,7 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 		}
 		return nil, err
 	}
-	p := &pool{c: c, handle: handle, config: config, freed: map[uintptr]driver.Event{}}
+	p := &pool{c: c, handle: handle, config: config, freed: map[uintptr]*freeMark{}}
 	if err = c.configurePool(handle); err == nil && config.Kind == driver.Pinned {
 		err = p.SetAccess(c.properties.Ordinal, true)
 	}
@@ -126,26 +134,41 @@ func (p *pool) Free(s driver.Stream, ptr driver.Ptr, _ int) error {
 	return p.c.unlessLost(p.markFree(s))
 }
 
-func (p *pool) markFree(s driver.Stream) (err error) {
+func (p *pool) markFree(s driver.Stream) error {
+	mark, err := p.markOf(s)
+	if err != nil {
+		return err
+	}
+	mark.Lock()
+	defer mark.Unlock()
+	return s.Record(mark.event)
+}
+
+func (p *pool) markOf(s driver.Stream) (*freeMark, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	e := p.freed[s.Handle()]
-	if e == nil {
-		if e, err = p.c.NewEvent(false); err != nil {
-			return err
+	if p.freed[s.Handle()] == nil {
+		e, err := p.c.newEvent(false)
+		if err != nil {
+			return nil, err
 		}
-		p.freed[s.Handle()] = e
+		p.freed[s.Handle()] = &freeMark{event: e}
 	}
-	return s.Record(e)
+	return p.freed[s.Handle()], nil
 }
 
 // observeFrees makes the frees that are done count for a trim. The driver notices them when it is asked to wait,
 // and not when it is polled.
 func (p *pool) observeFrees() error {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, e := range p.freed {
-		if err := e.(*event).observe(); err != nil {
+	marks := slices.Collect(maps.Values(p.freed))
+	p.mu.Unlock()
+	for _, mark := range marks {
+		if !mark.TryLock() {
+			continue // its latest free is not done
+		}
+		err := mark.observe()
+		if mark.Unlock(); err != nil {
 			return p.c.unlessLost(err)
 		}
 	}
@@ -221,7 +244,7 @@ func (p *pool) Destroy() (err error) {
 // destroyAfterFrees first shows the driver that they are done, or it would keep the pool's memory and descriptor.
 func (p *pool) destroyAfterFrees() (err error) {
 	for _, e := range p.freed {
-		err = multierr.Combine(err, p.c.unlessLost(multierr.Append(e.Sync(context.Background()), e.(*event).observe())), e.Destroy())
+		err = multierr.Combine(err, p.c.unlessLost(multierr.Append(e.Sync(context.Background()), e.observe())), e.Destroy())
 	}
 	err = multierr.Append(err, p.c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(p.c.handle, p.handle)))
 	if p.file != nil {

@@ -55,9 +55,9 @@ func (c *Context) reuseStream(home *idle[C.CUstream], priority int, create func(
 	}
 	handle, reused := home.take(priority)
 	if !reused {
-		briefCalls <- struct{}{}
+		c.brief <- struct{}{}
 		handle, err = create(priority)
-		if <-briefCalls; err != nil {
+		if <-c.brief; err != nil {
 			return nil, err
 		}
 	}

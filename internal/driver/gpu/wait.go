@@ -141,7 +141,7 @@ func (c *Context) spinning(ctx context.Context, query func(nanoseconds C.long) C
 	if status, spun := c.trySpinning(ctx, query); spun {
 		return status
 	}
-	return briefCalls.do(func() C.CUresult { return query(0) })
+	return c.brief.do(func() C.CUresult { return query(0) })
 }
 
 // trySpinning calls query only if it may spin.
@@ -212,5 +212,5 @@ var unloadingPrinter sync.RWMutex
 func (e *event) synchronize() error {
 	unloadingPrinter.RLock()
 	defer unloadingPrinter.RUnlock()
-	return e.c.check("cuEventSynchronize", briefCalls.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
+	return e.c.check("cuEventSynchronize", e.c.brief.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
 }

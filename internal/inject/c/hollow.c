@@ -1,6 +1,7 @@
 // A driver with two GPUs that compute and copy nothing, so that the GPU back end's own paths can run anywhere.
 // It gives out handles and memory, keeps a stream busy for a moment after a launch, and runs streams' host functions.
-// Behind a host function a stream has room for a few launches and uploads, and then blocks its caller.
+// Behind a host function a stream has room for a few operations, and then blocks its caller. Freeing memory that no
+// stream orders waits for all of a GPU's host functions, and holds up queries of its streams meanwhile.
 // Every kernel but the back end's own has three parameters of eight bytes.
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,6 +16,11 @@
 enum { INVALID_VALUE = 1, NOT_READY = 600, GROUPS = 4, GROUP_SIZE = 8, IMPORTED_BYTES = 1 << 20, ROOM = 32 };
 
 static int succeed(void) { return 0; }
+
+// Tests read this as an inject.HollowCounts.
+struct {
+	_Atomic long hostAllocations, hostFrees, strayCopies, defaultStreamRecords[2];
+} hollow_counts;
 
 static uintptr_t new_handle(void) {
 	static _Atomic uintptr_t last = 0x1000;
@@ -93,8 +99,6 @@ static int take_room(CUstream handle) {
 	return 0;
 }
 
-static int upload(uintptr_t dst, const void *src, size_t bytes, CUstream s) { return take_room(s); }
-
 // It is busy for longer than a waiter spins.
 static int run_on(CUstream s) { return take_room(s), stream_of(s)->busyUntil = now() + 300, 0; }
 static int launch_graph(CUgraphExec graph, CUstream s) { return run_on(s); }
@@ -105,10 +109,19 @@ static int record(event *e, CUstream handle) {
 	return e->on = s, e->busyUntil = s->busyUntil, e->calls = s->calls, 0;
 }
 
+static int enqueue_record(event *e, CUstream s) {
+	if (s == 1) hollow_counts.defaultStreamRecords[current - 1]++;
+	return take_room(s), record(e, s);
+}
+
+// These count, for each context, the host functions that have not returned and the frees that wait for them.
+static _Atomic long running[3], freeing[3];
+
 static int query_event(event *e) { return e->on && (now() < e->busyUntil || e->on->returns < e->calls) ? NOT_READY : 0; }
 
 static int query_stream(CUstream s) {
 	event e;
+	while (freeing[current] && running[current]) usleep(200);
 	return record(&e, s), query_event(&e);
 }
 
@@ -126,6 +139,7 @@ static void *run_job(void *started) {
 	while (j->on->returns < j->turn) usleep(50);
 	if (j->function) j->function(j->argument);
 	else atomic_store((_Atomic uint32_t *)j->argument, j->value);
+	if (j->function) running[j->on->context]--;
 	j->on->returns++;
 	return free(j), NULL;
 }
@@ -133,6 +147,7 @@ static void *run_job(void *started) {
 static int start_job(CUstream s, CUhostFn function, void *argument, uint32_t value) {
 	job *j = malloc(sizeof *j);
 	*j = (job){stream_of(s), stream_of(s)->calls++, function, argument, value};
+	if (function) running[j->on->context]++;
 	pthread_t thread;
 	return pthread_create(&thread, NULL, run_job, j) || pthread_detach(thread);
 }
@@ -163,7 +178,7 @@ static int allocate(uintptr_t *p, size_t bytes, unsigned type, unsigned managed)
 }
 
 static int on_device(uintptr_t *p, size_t bytes) { return allocate(p, bytes, CU_MEMORYTYPE_DEVICE, 0); }
-static int on_host(uintptr_t *p, size_t bytes) { return allocate(p, bytes, CU_MEMORYTYPE_HOST, 0); }
+static int on_host(uintptr_t *p, size_t bytes) { return hollow_counts.hostAllocations++, allocate(p, bytes, CU_MEMORYTYPE_HOST, 0); }
 static int managed(uintptr_t *p, size_t bytes) { return allocate(p, bytes, CU_MEMORYTYPE_DEVICE, 1); }
 static int imported(uintptr_t *p) { return on_device(p, IMPORTED_BYTES); }
 static int granularity(size_t *bytes) { return *bytes = 2 << 20, 0; }
@@ -181,6 +196,25 @@ static int release(uintptr_t p) {
 	if (!b) return INVALID_VALUE;
 	return free((void *)p), free(b), 0;
 }
+
+static int release_in_order(uintptr_t p, CUstream s) { return take_room(s), release(p); }
+
+static int release_when_idle(uintptr_t p) {
+	for (freeing[current]++; running[current];) usleep(200);
+	return freeing[current]--, release(p);
+}
+
+static int release_host(uintptr_t p) { return hollow_counts.hostFrees++, release_when_idle(p); }
+
+// A plain copy cannot find another GPU's memory.
+static void count_stray(uintptr_t p) {
+	pthread_mutex_lock(&blocksLock);
+	for (block *b = blocks; b; b = b->next)
+		hollow_counts.strayCopies += p - b->base < b->bytes && b->type == CU_MEMORYTYPE_DEVICE && b->owner != current;
+	pthread_mutex_unlock(&blocksLock);
+}
+
+static int copy(uintptr_t dst, uintptr_t src, size_t bytes, CUstream s) { return count_stray(dst), count_stray(src), take_room(s); }
 
 static int locate(unsigned count, const CUpointer_attribute *asked, void **answers, uintptr_t p) {
 	pthread_mutex_lock(&blocksLock);
@@ -246,10 +280,11 @@ static const struct {
 	{new_event, " cuEventCreate cuIpcOpenEventHandle "},
 	{free_event, " cuEventDestroy "},
 	{write_value, " cuStreamWriteValue32 "},
-	{upload, " cuMemcpyHtoDAsync "},
+	{copy, " cuMemcpyAsync cuMemcpyHtoDAsync "},
 	{launch_configured, " cuLaunchKernelEx "},
 	{launch_graph, " cuGraphLaunch "},
-	{record, " cuEventRecord "},
+	{enqueue_record, " cuEventRecord "},
+	{take_room, " cuStreamWaitEvent "},
 	{query_event, " cuEventQuery "},
 	{query_stream, " cuStreamQuery "},
 	{call_host, " cuLaunchHostFunc "},
@@ -257,7 +292,10 @@ static const struct {
 	{on_host, " cuMemHostAlloc "},
 	{managed, " cuMemAllocManaged "},
 	{imported, " cuMemPoolImportPointer cuIpcOpenMemHandle "},
-	{release, " cuMemFree cuMemFreeAsync cuMemFreeHost cuMemAddressFree cuIpcCloseMemHandle "},
+	{release, " cuMemAddressFree cuIpcCloseMemHandle "},
+	{release_in_order, " cuMemFreeAsync "},
+	{release_when_idle, " cuMemFree "},
+	{release_host, " cuMemFreeHost "},
 	{granularity, " cuMemGetAllocationGranularity "},
 	{same_address, " cuMemHostGetDevicePointer "},
 	{export_pool, " cuMemPoolExportToShareableHandle "},
