@@ -68,7 +68,6 @@ func openJitLink(driverVersion int) (*jitLink, error) {
 }
 
 func (l *jitLink) link(job Job) (data []byte, log string, err error) {
-	defer dynlib.KeepSignals()()
 	thread.Disposable(func() { data, log, err = l.linkOnThread(job) })
 	return data, log, err
 }

@@ -80,6 +80,10 @@ func (c *Compiler) bind(lib *dynlib.Library) error {
 	if err := lib.Bind(unsafe.Pointer(c.api), strings.Fields(C.GoString(C.rtc_names()))); err != nil {
 		return err
 	}
+	// Its first compile would take over SIGINT, SIGTERM and SIGXFSZ, and then put Go's handlers back without SA_ONSTACK.
+	if err := lib.WithholdSignals(); err != nil {
+		return err
+	}
 	var major, minor, count C.int
 	if err := errors.Join(c.check(C.rtc_version(c.api, &major, &minor)), c.check(C.rtc_arch_count(c.api, &count))); err != nil {
 		return err
@@ -102,7 +106,6 @@ func (c *Compiler) Compile(job Job) (_ *Output, err error) {
 	// NVIDIA's linkers keep state in the thread between calls, and nothing says that NVRTC does not.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer dynlib.KeepSignals()()
 	var arena dynlib.Strings
 	defer arena.Free()
 	names := slices.Sorted(maps.Keys(job.Headers))

@@ -3,9 +3,14 @@
 package nvrtc
 
 import (
-	"sync"
+	"cmp"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -29,21 +34,36 @@ func dispositions(t *testing.T) (all [32]disposition) {
 	return all
 }
 
-func TestCompilingLeavesSignalHandlersAsTheyWere(t *testing.T) {
+// NVRTC touches the handlers only in a process's first compile, so each installation gets a new process.
+func TestCompilingNeverTouchesSignalHandlers(t *testing.T) {
+	const child = "GOCUDA_TEST_CHILD"
 	c, err := Open(0)
 	if err != nil {
 		t.Skip(err)
 	}
-	before := dispositions(t)
-	var compiles sync.WaitGroup
-	for range 4 {
-		compiles.Add(1)
-		go func() {
-			defer compiles.Done()
-			_, err := c.Compile(Job{Name: "k.cu", Text: "__global__ void k(int *p) { *p = 1; }", Options: []string{"-arch=sm_90"}})
-			assert.NoError(t, err)
-		}()
+	if os.Getenv(child) == "" {
+		for _, prefix := range strings.Split(cmp.Or(os.Getenv("GOCUDA_TEST_TOOLKITS"), os.Getenv("GOCUDA_PATH")), ":") {
+			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.v")
+			cmd.Env = append(os.Environ(), child+"=1", "GOCUDA_PATH="+prefix)
+			output, err := cmd.CombinedOutput()
+			require.NoError(t, err, "%s", output)
+			assert.Contains(t, string(output), "--- PASS")
+		}
+		return
 	}
-	compiles.Wait()
-	assert.Equal(t, before, dispositions(t))
+	terminations := make(chan os.Signal, 1)
+	signal.Notify(terminations, syscall.SIGTERM)
+	before := dispositions(t)
+	compiled := make(chan error, 1)
+	go func() {
+		_, err := c.Compile(Job{Name: "k.cu", Text: "__global__ void k(int *p) { *p = 1; }", Options: []string{"-arch=sm_90"}})
+		compiled <- err
+	}()
+	for finished := false; !finished; time.Sleep(time.Millisecond) {
+		finished = len(compiled) > 0
+		require.Equal(t, before, dispositions(t))
+		require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGTERM))
+		<-terminations
+	}
+	require.NoError(t, <-compiled)
 }

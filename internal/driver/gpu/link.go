@@ -46,7 +46,6 @@ func Link(job link.Job) (cubin []byte, log string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	defer dynlib.KeepSignals()()
 	// Driver 580 crashes if the calls of one link come from different threads.
 	thread.Disposable(func() { cubin, log, err = c.link(job) })
 	return cubin, log, err
