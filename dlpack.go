@@ -20,7 +20,8 @@ import (
 type DLPackTensor struct {
 	// Pointer is a DLManagedTensorVersioned *, or with Legacy a DLManagedTensor *.
 	Pointer unsafe.Pointer
-	Legacy  bool
+	// Legacy says that the tensor is from before DLPack 1.0.
+	Legacy bool
 	// Stream is as in [ArrayInterface]: our work waits for it, and it waits for ours. 0 asks for no ordering.
 	Stream uintptr
 }

@@ -174,9 +174,11 @@ func TestAllocationNodes(t *testing.T) {
 	f.ok(f.s.Fill(must(a.Output(output)), 0), f.s.LaunchGraph(must(f.dev.Capture(func(s *cuda.Stream) error { return s.LaunchGraph(a) }))))
 	assert.Equal(t, int32(42), f.int32(must(a.Output(output))))
 	assert.Empty(t, f.dev.LiveBuffers())
-	_, reserved, err := f.dev.GraphMemory()
+	stats, err := f.dev.GraphMemory()
 	f.ok(err)
-	assert.Equal(t, !f.dev.IsCPU(), reserved > 0)
+	assert.Equal(t, !f.dev.IsCPU(), stats.BytesReserved > 0)
+	assert.Equal(t, !f.dev.IsCPU(), stats.PeakBytesInUse > 0)
+	assert.GreaterOrEqual(t, stats.PeakBytesReserved, stats.BytesReserved)
 
 	require.ErrorIs(t, f.s.Fill(temporary, 1), cuda.ErrInvalid)
 	_, err = a.Output(temporary)

@@ -227,10 +227,11 @@ func (p *plan) checkLifetime(alloc, free *entry, uses []*entry) error {
 // GraphMemory returns the bytes that the driver has given to the allocation nodes of all graphs on this GPU, and
 // the bytes that it keeps for them until [Device.Trim]. Neither counts towards Stats or MemoryLimit. The CPU device
 // holds none between launches.
-func (d *Device) GraphMemory() (used, reserved int, err error) {
-	err = d.call("GraphMemory", func() (err error) {
-		used, reserved, err = d.ctx.GraphMemory()
+func (d *Device) GraphMemory() (stats PoolStats, err error) {
+	err = d.call("GraphMemory", func() error {
+		use, err := d.ctx.GraphMemory()
+		stats = PoolStats(use)
 		return err
 	})
-	return used, reserved, err
+	return stats, err
 }

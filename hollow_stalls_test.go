@@ -4,12 +4,12 @@ package cuda_test
 
 import (
 	"context"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
 )
@@ -24,39 +24,28 @@ func TestFullStreamsHoldUpNoOtherGPU(t *testing.T) {
 		scale, b := must(must(dev.Compile(scenarioSource, nil)).Kernel("scale")), must(dev.Stream().Upload(oneToFour))
 		return dev, b, func(s *cuda.Stream) error { return s.Launch(scale, fourThreads, b, b, 1) }
 	}
-	held, heldBuffer, launchHeld := open(0)
+	busy, busyBuffer, launchBusy := open(0)
 	free, _, launchFree := open(1)
 
 	for name, overflow := range map[string]func(*cuda.Stream) error{
-		"launches": launchHeld,
-		"uploads":  func(s *cuda.Stream) error { return s.Copy(heldBuffer, oneToFour) },
+		"launches": launchBusy,
+		"uploads":  func(s *cuda.Stream) error { return s.Copy(busyBuffer, oneToFour) },
 	} {
-		ctx, release := context.WithTimeout(t.Context(), 30*time.Second)
-		streams := make([]*cuda.Stream, 48)
-		for i := range streams {
-			streams[i] = must(held.NewStream(nil))
-			require.NoError(t, streams[i].Call(nil, nil, func() error { <-ctx.Done(); return nil }))
-			for range hollowRoom {
-				require.NoError(t, launchHeld(streams[i]))
+		t.Run(name, func(t *testing.T) {
+			streams, calls := make([]*cuda.Stream, 48), make([]func() error, 48)
+			for i := range streams {
+				streams[i] = must(busy.NewStream(nil))
+				calls[i] = func() error { return multierr.Append(overflow(streams[i]), streams[i].Close()) }
+				require.NoError(t, launchBusy(streams[i])) // so that the overflow is the first thing that needs room
 			}
-		}
-		var blocked sync.WaitGroup
-		for _, s := range streams {
-			blocked.Add(1)
-			go func() {
-				defer blocked.Done()
-				assert.NoError(t, overflow(s))
-				assert.NoError(t, s.Close())
-			}()
-		}
-		time.Sleep(100 * time.Millisecond) // for them to reach the driver
-
-		s := must(free.NewStream(nil))
-		assert.NoError(t, launchFree(s))
-		assert.NoError(t, s.Sync())
-		assert.NoError(t, ctx.Err(), "GPU 1 waited for %s on GPU 0", name)
-		release()
-		blocked.Wait()
+			held := holdUp(t, streams...)
+			for _, s := range streams {
+				held.fill(s, hollowRoom)
+			}
+			held.block(calls...)
+			s := must(free.NewStream(nil))
+			held.spares(func() error { return multierr.Append(launchFree(s), s.Sync()) })
+		})
 	}
 }
 

@@ -36,7 +36,7 @@ func openGPU(t *testing.T, ordinal int) *cuda.Device {
 	return dev
 }
 
-// A holdup keeps a stream busy until the test ends, or has waited far too long.
+// A holdup keeps streams busy until the test ends, or has waited far too long.
 type holdup struct {
 	t       *testing.T
 	lasting context.Context
@@ -46,14 +46,16 @@ type holdup struct {
 // settle is long enough for a call on another goroutine to reach the driver.
 const settle = 100 * time.Millisecond
 
-func holdUp(t *testing.T, s *cuda.Stream) *holdup {
+func holdUp(t *testing.T, streams ...*cuda.Stream) *holdup {
 	ctx, release := context.WithTimeout(context.Background(), 20*time.Second)
 	h := &holdup{t: t, lasting: ctx}
 	t.Cleanup(func() {
 		release()
 		h.blocked.Wait()
 	})
-	require.NoError(t, s.Call(nil, nil, func() error { <-ctx.Done(); return nil }))
+	for _, s := range streams {
+		require.NoError(t, s.Call(nil, nil, func() error { <-ctx.Done(); return nil }))
+	}
 	time.Sleep(settle)
 	return h
 }
@@ -65,17 +67,19 @@ func (h *holdup) fill(s *cuda.Stream, operations int) {
 	}
 }
 
-// block starts a call that is to wait for the stream.
-func (h *holdup) block(call func() error) {
-	h.blocked.Add(1)
-	go func() {
-		defer h.blocked.Done()
-		assert.NoError(h.t, call())
-	}()
+// block starts calls that are to wait for the streams.
+func (h *holdup) block(calls ...func() error) {
+	for _, call := range calls {
+		h.blocked.Add(1)
+		go func() {
+			defer h.blocked.Done()
+			assert.NoError(h.t, call())
+		}()
+	}
 	time.Sleep(settle)
 }
 
-// spares makes a call that must not wait for the stream.
+// spares makes a call that must not wait for them.
 func (h *holdup) spares(call func() error) {
 	h.t.Helper()
 	require.NoError(h.t, call())

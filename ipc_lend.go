@@ -58,7 +58,9 @@ func (w *work) lend(session *ipc.Session, b *Buffer, note []byte) error {
 	}
 	a := b.memory
 	l := lendingOf(a)
-	if l == nil {
+	if _, borrowed := a.source.(*borrowedMemory); borrowed {
+		return invalid("the Buffer is borrowed, and only its owner can lend it; copy it to a shareable pool of this process")
+	} else if l == nil {
 		return invalid("only memory from a shareable pool can be sent; use NewPool with PoolOptions.Shareable, and AllocFrom")
 	}
 	if err := w.q.canWaitFor(a.dev); err != nil {

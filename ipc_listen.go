@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,6 +43,8 @@ func ListenPeers(path string, opts *PeerOptions) (*PeerListener, error) {
 			return nil, failed("ListenPeers", multierr.Append(err, listener.Close()))
 		}
 	}
+	// Go's own finalizer would leave the file. Closing fails only if it was closed already.
+	runtime.AddCleanup(l, func(listener *net.UnixListener) { _ = listener.Close() }, listener)
 	return l, nil
 }
 
@@ -107,10 +110,14 @@ func dialPeer(ctx context.Context, path string, opts *PeerOptions) (*Peer, error
 	if ctx == nil || path == "" {
 		return nil, errZero("context or path")
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	for {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+		// This never waits, and given ctx it could report a timeout in place of why nobody answers.
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path, Net: "unix"})
 		if err == nil {
-			return peerOrClose(conn.(*net.UnixConn), opts)
+			return peerOrClose(conn, opts)
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.EAGAIN) {
 			return nil, err

@@ -389,7 +389,7 @@ func TestPeerRefusesMisuseAndStaysUsable(t *testing.T) {
 	require.ErrorIs(t, err, cuda.ErrClosed)
 	got := must(borrower.Receive(ctx, f.s))
 	assert.EqualValues(t, 2, f.int32(got))
-	require.ErrorContains(t, borrower.Send(ctx, f.s, got), "Shareable")
+	require.ErrorContains(t, borrower.Send(ctx, f.s, got), "only its owner")
 
 	time.AfterFunc(10*time.Millisecond, func() { assert.NoError(t, lender.Close()) })
 	require.ErrorIs(t, lender.Reclaim(ctx, f.s, b), cuda.ErrClosed)
@@ -415,6 +415,8 @@ func TestListenAndDial(t *testing.T) {
 	path := socketPath(t)
 	_, err := cuda.DialPeer(briefly(t), path, nil)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
+	must(cuda.ListenPeers(path, nil))
+	collectUntil(t, func() bool { _, err := os.Stat(path); return err != nil })
 
 	dialled := make(chan *cuda.Peer)
 	go func() { dialled <- must(cuda.DialPeer(patiently(t), path, nil)) }()

@@ -70,6 +70,7 @@ func (k *Kernel) String() string {
 
 // A Parameter is one of a kernel's parameters. For code that was compiled elsewhere, Name may be empty and Type vague.
 type Parameter struct {
+	// Name is as in the source.
 	Name string
 	// Type is spelled as in C++.
 	Type string

@@ -102,6 +102,9 @@ func (w *work) packArray(index int, arg any) error {
 	}
 	// Where const is unknown, a read-only array is taken on trust.
 	writes := p.writes && (p.pointee.Kind != ctype.Opaque || !o.readOnly)
+	if writes && p.class == byView && o.host == nil && !o.contiguous && o.layout.SelfOverlaps() {
+		return invalid("may write its array, and strides %v put several elements in one place; make its elements const, or copy it", o.layout.Strides)
+	}
 	if err := w.useOperand(&o, writes); err != nil {
 		return err
 	}

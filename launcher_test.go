@@ -204,6 +204,11 @@ func TestViewsCarryTheirStrides(t *testing.T) {
 	f.ok(f.s.Launch(f.kernel("number"), cuda.Cover2D(3, 2), corner))
 	assert.Equal(t, []float32{0, 100, 0, 0, 0, 101, 0, 1, 0, 102, 0, 2}, read[float32](t, f.s, m))
 
+	repeated := must(f.upload([]float32{1, 2}).Broadcast(3, 2))
+	err := f.s.Launch(f.kernel("number"), cuda.Cover2D(2, 3), repeated)
+	require.ErrorAs(t, err, new(*cuda.ArgError))
+	require.ErrorContains(t, err, "several elements in one place")
+
 	nested, rows := [][]float32{{1, 1}, {2, 2}}, [][2]float32{{1, 1}, {2, 2}}
 	f.ok(f.s.Launch(f.kernel("number"), cuda.Cover2D(2, 2), nested), f.s.Launch(f.kernel("number"), cuda.Cover2D(2, 2), rows))
 	assert.Equal(t, [][]float32{{1, 2}, {102, 103}}, nested)

@@ -108,8 +108,11 @@ func (a *allocation) collect() bool {
 	if a.exposed.Load() {
 		return false
 	}
-	if d := a.dev; a.counted && d.options.DetectRaces && !a.uses.Closed() {
-		d.logger().Warn("cuda: a Buffer was collected without Close", "buffer", a.String())
+	if d := a.dev; a.counted && !a.uses.Closed() {
+		d.abandoned.remember(a)
+		if d.options.DetectRaces {
+			d.logger().Warn("cuda: a Buffer was collected without Close", "buffer", a.String())
+		}
 	}
 	return true
 }

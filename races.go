@@ -43,7 +43,11 @@ func (e *RaceError) Error() string {
 	case e.advice != "":
 		return e.advice
 	}
-	return fmt.Sprintf("data race: %s the memory that %s; order them with Wait, WaitStream or Sync", e.Later, e.Earlier)
+	return e.describe("Wait, WaitStream or Sync")
+}
+
+func (e *RaceError) describe(remedy string) string {
+	return fmt.Sprintf("data race: %s the memory that %s; order them with %s", e.Later, e.Earlier, remedy)
 }
 
 // String says what was called, where and on which stream, and whether it reads or writes.
@@ -137,7 +141,9 @@ func (p *plan) checkRaces() error {
 				}
 			}
 			if conflict := timelines[i].Use(inner.step.op, accesses); conflict != nil {
-				return newRaceError(conflict)
+				found := newRaceError(conflict)
+				found.advice = found.describe("Wait in a capture, or with an edge in a definition")
+				return found
 			}
 		}
 		marks[i] = timelines[i].Mark()

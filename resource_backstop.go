@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -47,6 +48,29 @@ type abandoned struct {
 	mu      sync.Mutex
 	queue   []*resource
 	working tasks.Counter
+	// buffers describes the first maxRemembered Buffers that it found.
+	buffers []string
+}
+
+const maxRemembered = 100
+
+// CollectedBuffers describes, as [Device.LiveBuffers] does, the first 100 buffers that became unreachable without
+// a Close, and that the collector has therefore closed.
+func (d *Device) CollectedBuffers() []string {
+	if d == nil {
+		return nil
+	}
+	d.abandoned.mu.Lock()
+	defer d.abandoned.mu.Unlock()
+	return slices.Clone(d.abandoned.buffers)
+}
+
+func (a *abandoned) remember(memory *allocation) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.buffers) < maxRemembered {
+		a.buffers = append(a.buffers, memory.String())
+	}
 }
 
 func abandon(r *resource) {

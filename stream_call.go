@@ -12,9 +12,9 @@ import (
 // In a capture it runs at each launch of the graph. f counts as reading reads and writing writes, which may be nil.
 //
 // An error or panic in f is returned, once, by the next Sync, Time, WithHost or copy of Go memory that waits for
-// the stream; an Event knows nothing of it. f must not wait for anything that needs the device, and calls of this
-// package return an error inside it, except Close and HostSlice. A GPU may run the functions of all streams one at
-// a time, and runs none after a fault.
+// the stream; an Event knows nothing of it. f must not wait for anything that needs the device, and calls that
+// would use the device return an error inside it. It may call HostSlice, make views, and close anything but a Device.
+// A GPU may run the functions of all streams one at a time, and runs none after a fault.
 func (s *Stream) Call(reads, writes []*Buffer, f func() error) error {
 	w, err := s.begin("Call")
 	if err != nil {

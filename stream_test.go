@@ -80,6 +80,7 @@ func TestTiming(t *testing.T) {
 func TestPriorities(t *testing.T) {
 	f := setUp(t)
 	p := f.dev.Properties()
+	assert.Negative(t, p.GreatestPriority)
 	urgent := must(f.dev.NewStream(&cuda.StreamOptions{Priority: p.GreatestPriority}))
 	assert.Equal(t, p.GreatestPriority, urgent.Priority())
 	f.ok(f.run(urgent, "nothing"), urgent.Sync())

@@ -122,7 +122,7 @@ func adopt(t testing.TB, dev *cuda.Device, err error) *cuda.Device {
 		}
 		// A test that stopped early had no chance to close its buffers.
 		if !t.Failed() && !t.Skipped() {
-			for _, buffer := range dev.LiveBuffers() {
+			for _, buffer := range append(dev.LiveBuffers(), dev.CollectedBuffers()...) {
 				t.Errorf("cudatest: a buffer was left open: %s", buffer)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,6 +40,18 @@ func TestDeviceNamesLeakedBuffers(t *testing.T) {
 	require.Len(t, r.messages, 1)
 	assert.Contains(t, r.output(), fmt.Sprintf("cudatest_test.go:%d", line+1))
 	assert.ErrorIs(t, dev.Sync(), cuda.ErrClosed)
+}
+
+func TestDeviceNamesALeakThatTheCollectorFoundFirst(t *testing.T) {
+	r := record(t, func(t testing.TB) {
+		dev := cudatest.DeviceWith(t, nil)
+		_, err := dev.Stream().Alloc(cuda.Float32, 7)
+		require.NoError(t, err)
+		require.Eventually(t, func() bool { runtime.GC(); return dev.Stats().Buffers == 0 }, time.Minute, time.Millisecond)
+	})
+	assert.True(t, r.failed)
+	require.Len(t, r.messages, 1)
+	assert.Contains(t, r.output(), "left open: float32[7]")
 }
 
 func TestDeviceMayBeClosedByTheTest(t *testing.T) {

@@ -43,7 +43,7 @@ type Context interface {
 
 	Instantiate(g *Graph) (Executable, error)
 	// GraphMemory counts the bytes behind every graph's Allocs.
-	GraphMemory() (used, reserved int, err error)
+	GraphMemory() (MemoryUse, error)
 
 	// Bind runs f on a locked thread with the context current.
 	Bind(f func() error) error

@@ -140,6 +140,9 @@ type Batcher interface {
 	CopyBatch(copies []LinearCopy) error
 }
 
+// MemoryUse is what an allocator has given out and what it has taken from the system, now and at most.
+type MemoryUse struct{ BytesInUse, PeakBytesInUse, BytesReserved, PeakBytesReserved int }
+
 // MultiGPU is a Context that knows of other GPUs.
 type MultiGPU interface {
 	CanAccess(ordinal int) (bool, error)

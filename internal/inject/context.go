@@ -96,11 +96,8 @@ func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {
 		func(e driver.Executable) driver.Executable { return &executable{d.b.track("executable"), e} })
 }
 
-func (d *device) GraphMemory() (used, reserved int, err error) {
-	if err := d.fault("Context.GraphMemory", false); err != nil {
-		return 0, 0, err
-	}
-	return d.inner.GraphMemory()
+func (d *device) GraphMemory() (driver.MemoryUse, error) {
+	return ask(d.tracked, "Context.GraphMemory", d.inner.GraphMemory)
 }
 
 func (d *device) Bind(f func() error) error {

@@ -14,7 +14,7 @@ func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {
 	})
 }
 
-func (d *device) GraphMemory() (used, reserved int, err error) { return 0, 0, d.Err() }
+func (d *device) GraphMemory() (driver.MemoryUse, error) { return driver.MemoryUse{}, d.Err() }
 
 // A hostCall holds its stream while a Go function runs.
 type hostCall struct{ *driver.HostFunc }

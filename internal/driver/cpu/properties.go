@@ -27,6 +27,7 @@ func (d *device) Properties() driver.Properties {
 		SharedPerBlock: hostcc.MaxStaticShared, MaxSharedPerBlock: maxSharedPerBlock, SharedPerMultiprocessor: sharedPerMultiprocessor,
 		RegistersPerBlock: 65536, ConstantMemory: 64 << 10,
 		ManagedMemory: true, CooperativeLaunch: true,
+		GreatestPriority: -5, // as on current GPUs, so that code that names one runs here too
 	}
 }
 

@@ -126,13 +126,16 @@ func (e *executable) Destroy() error {
 }
 
 // GraphMemory implements driver.Context.
-func (c *Context) GraphMemory() (used, reserved int, err error) {
+func (c *Context) GraphMemory() (use driver.MemoryUse, err error) {
 	read := func(id C.CUgraphMem_attribute) int {
 		var bytes uint64
 		status := C.gc_cuDeviceGetGraphMemAttribute(c.handle, c.device, id, unsafe.Pointer(&bytes))
 		err = multierr.Append(err, c.check("cuDeviceGetGraphMemAttribute", status))
 		return int(bytes)
 	}
-	used, reserved = read(C.CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT), read(C.CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT)
-	return used, reserved, err
+	use = driver.MemoryUse{
+		BytesInUse: read(C.CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT), PeakBytesInUse: read(C.CU_GRAPH_MEM_ATTR_USED_MEM_HIGH),
+		BytesReserved: read(C.CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT), PeakBytesReserved: read(C.CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH),
+	}
+	return use, err
 }
