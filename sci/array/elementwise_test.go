@@ -136,6 +136,14 @@ func TestScalarsDoNotWiden(t *testing.T) {
 	f.Refuse(sci.ErrType, "-1 does not fit uint8")(array.Add(s, nil, []uint8{1}, -1))
 }
 
+func TestIntegerLiteralsKeepIntegersExact(t *testing.T) {
+	t.Parallel()
+	f := scitest.New(t)
+	vars := map[string]any{"i": []int32{-7, 7}}
+	f.Want(cuda.Int32, []int32{993, 1007}, 0)(array.Eval(f.Stream, nil, "1_000 + i", vars))
+	f.Want(cuda.Int32, []int32{-2, 12}, 0)(array.Eval(f.Stream, nil, "0b101 + i", vars))
+}
+
 func TestMistakesInElementwiseCalls(t *testing.T) {
 	t.Parallel()
 	f := scitest.New(t)

@@ -45,7 +45,9 @@ import (
 //	normcdf  normcdfinv  atan2(y, x)  hypot(a, b)  copysign(a, b)  fmod(a, b)  nextafter(a, b)
 //
 // A type's name, as in float32(x), is a [Cast]. index() is the element's row-major position, an int64. Numbers
-// are written as in 12, 0xff, 1e-3 and 2i, and pi, inf, nan, true and false are known unless vars has them.
+// are integers (12, 1_000, 0xff, 0o17, 0b101), floats (2., 1e-3, 0x1p-4) or imaginary (2i, 2j). An integer that
+// needs more than 64 bits, or has a leading zero as 010 does, is an error. pi, inf, nan, true and false are known
+// unless vars has them.
 //
 // The kernel is compiled at first use for the expression's form and its arrays' types. Scalars, the numbers in the
 // text too, are its arguments, so changing them compiles nothing. An expression may have 4096 bytes, 256

@@ -55,6 +55,34 @@ func TestPrecedence(t *testing.T) {
 	}
 }
 
+func TestTheSpellingOfANumberDecidesItsType(t *testing.T) {
+	for text, want := range map[string]any{
+		"1_000": int64(1_000), "9_007_199_254_740_993": int64(9_007_199_254_740_993), "0": int64(0), "00": int64(0),
+		"18_446_744_073_709_551_615": uint64(math.MaxUint64), "-9_223_372_036_854_775_808": int64(math.MinInt64),
+		"0xff_ff": int64(0xff_ff), "0X1E3": int64(0x1e3), "0o17": int64(0o17), "0b1_01": int64(0b1_01),
+		"1_000.5": 1_000.5, "2.": 2., "1E3": 1e3, "1_0e-1": 1_0e-1, "010.5": 10.5, "010e1": 100.0,
+		"0x1p-4": 0x1p-4, "0x1.eP+1": 0x1.ep+1, "100000000000000000000.5": 100000000000000000000.5,
+		"1_0i": 1_0i, "010j": 10i, "0x1p1i": 0x1p1i,
+	} {
+		e, err := Parse(text)
+		require.NoError(t, err, text)
+		require.Len(t, e.nodes, 1, text)
+		got, err := e.nodes[0].literal.As(e.nodes[0].literal.Type.strong())
+		require.NoError(t, err, text)
+		assert.Equal(t, want, got, text)
+	}
+	for words, texts := range map[string][]string{
+		"decimal or octal": {"010", "09", "0_1", "007"},
+		"not a number":     {"18_446_744_073_709_551_616", "0x1_0000_0000_0000_0000", "1_", "1__0", "1_.5", "0x", "0b2", "0o8", "0x1.8", "0b1e1", "1f"},
+	} {
+		for _, text := range texts {
+			_, err := Parse(text)
+			require.ErrorIs(t, err, cuda.ErrInvalid, text)
+			assert.ErrorContains(t, err, words)
+		}
+	}
+}
+
 var refused = map[string]string{
 	"":                     "found the end",
 	"a +":                  "column 4",

@@ -135,6 +135,8 @@ func (p *parser) primary() int {
 		return inner
 	case token == "":
 		return p.fail("expected a value, found the end")
+	case hasLeadingZero(token):
+		return p.fail("%q could be decimal or octal; drop the leading zeros, or start it with 0o", token)
 	case startsNumber(token):
 		literal, ok := parseNumber(token)
 		if !ok {
@@ -238,7 +240,7 @@ func tokenLength(text string) int {
 	number := startsNumber(text)
 	for i := 1; i < len(text); i++ {
 		c := text[i]
-		exponentSign := (c == '+' || c == '-') && text[i-1]|0x20 == 'e' && !isHex(text)
+		exponentSign := (c == '+' || c == '-') && strings.IndexByte(exponentLetters(text), text[i-1]) >= 0
 		if more := isLetter(c) || isDigit(c) || number && (c == '.' || exponentSign); !more {
 			return i
 		}
@@ -246,21 +248,30 @@ func tokenLength(text string) int {
 	return len(text)
 }
 
-// parseNumber reads decimal and hexadecimal integers, decimal floats, and those with an i or j after them.
+// parseNumber lets the spelling alone decide the type, so that no integer that fails to parse becomes a float.
 func parseNumber(token string) (Scalar, bool) {
-	digits, base := token, 10
-	if isHex(token) {
-		digits, base = token[2:], 16
-	}
-	if n, err := strconv.ParseUint(digits, base, 64); err == nil || base == 16 || strings.Trim(digits, "0123456789") == "" {
-		return unsigned(n), err == nil
-	}
-	if last := len(token) - 1; token[last] == 'i' || token[last] == 'j' {
+	switch last := len(token) - 1; {
+	case token[last] == 'i' || token[last] == 'j':
 		x, err := strconv.ParseFloat(token[:last], 64)
 		return complexNumber(complex(0, x)), err == nil
+	case strings.ContainsAny(token, "."+exponentLetters(token)):
+		x, err := strconv.ParseFloat(token, 64)
+		return float(x), err == nil
 	}
-	x, err := strconv.ParseFloat(token, 64)
-	return float(x), err == nil
+	n, err := strconv.ParseUint(token, 0, 64)
+	return unsigned(n), err == nil
+}
+
+func exponentLetters(number string) string {
+	if isHex(number) {
+		return "pP"
+	}
+	return "eE"
+}
+
+// hasLeadingZero is true of an integer such as 010, which is octal in Go and C, and an error in Python.
+func hasLeadingZero(token string) bool {
+	return token[0] == '0' && strings.Trim(token, "0123456789_") == "" && strings.Trim(token, "0_") != ""
 }
 
 // Constants are the values of names that the caller does not bind.
