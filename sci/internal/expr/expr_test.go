@@ -13,6 +13,7 @@ import (
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/fuzztest"
 	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/internal/expr/testdata/float16"
 )
 
 // format writes a node with all its parentheses.
@@ -110,6 +111,16 @@ func TestMistakes(t *testing.T) {
 		_, err := Parse(text)
 		require.ErrorIs(t, err, cuda.ErrInvalid, text)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestScalarsOf16Bits(t *testing.T) {
+	for arg, want := range map[any]Scalar{
+		cuda.NewHalf(1.5): float(1.5), cuda.NewBHalf(1.5): float(1.5), float16.Float16(0x3e00): float(1.5), uint16(0x3e00): integer(0x3e00),
+	} {
+		got, ok := ScalarOf(arg)
+		assert.True(t, ok)
+		assert.Equal(t, want, got, "%T", arg)
 	}
 }
 

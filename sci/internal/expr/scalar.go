@@ -18,17 +18,15 @@ type Scalar struct {
 	value complex128
 }
 
-// ScalarOf reports false unless v is a number or a bool.
-func ScalarOf(v any) (Scalar, bool) {
-	switch v := v.(type) {
-	case *cuda.Buffer:
+// ScalarOf reports false unless arg is a number or a bool. arg does not escape, so boxing it allocates nothing.
+func ScalarOf(arg any) (Scalar, bool) {
+	if _, isBuffer := arg.(*cuda.Buffer); isBuffer {
 		return Scalar{}, false
-	case cuda.Half:
-		return float(float64(v.Float32())), true
-	case cuda.BHalf:
-		return float(float64(v.Float32())), true
 	}
-	switch v := reflect.ValueOf(v); {
+	switch v := reflect.ValueOf(arg); {
+	case v.Kind() == reflect.Uint16:
+		t, _ := cuda.DTypeOf(arg)
+		return fromUint16(t, uint16(v.Uint())), true
 	case v.CanInt():
 		return integer(v.Int()), true
 	case v.CanUint() && v.Kind() != reflect.Uintptr:
@@ -44,6 +42,20 @@ func ScalarOf(v any) (Scalar, bool) {
 	}
 	return Scalar{}, false
 }
+
+// fromUint16 reads bits by their type, as our 16-bit floats and other libraries' are kinds of uint16.
+func fromUint16(t cuda.DType, bits uint16) Scalar {
+	switch t {
+	case cuda.Float16:
+		return float(float64(cuda.Half(bits).Float32()))
+	case cuda.BFloat16:
+		return float(float64(cuda.BHalf(bits).Float32()))
+	}
+	return integer(int64(bits))
+}
+
+// Complex returns the nearest complex128.
+func (s Scalar) Complex() complex128 { return s.value }
 
 // As returns s as the argument of a parameter of type t. Only a complex t takes a complex s.
 func (s Scalar) As(t Type) (any, error) {
