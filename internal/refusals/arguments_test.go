@@ -77,6 +77,12 @@ func standIn(t reflect.Type) reflect.Type {
 	return nil
 }
 
+// scalarPlaces are the exports and places where any stands for a number, not an array.
+const scalarPlaces = `blas.((Axpy|Scal|Gerc?) 1|Rot [34]|(Gemv|Symv|H[ebp]mv) [25]|Gbmv [47]|(Syr|Her|Hpr)2? 2|(Syrk|Herk|Geam) [35]|` +
+	`(Syr2k|Her2k|Symm|Hemm|Gemm|GemmBatched) [36]|GemmEx [47]|Tr[ms]m 5)`
+
+var scalars = oneOf(scalarPlaces)
+
 // arguments returns a guess at what e takes. Guess 0 is the likeliest, and the others are seeded.
 func (s *supply) arguments(e export, guess int) []reflect.Value {
 	choices := rand.New(rand.NewPCG(uint64(guess), 0))
@@ -84,6 +90,8 @@ func (s *supply) arguments(e export, guess int) []reflect.Value {
 	for place := range args {
 		t, choice := e.call.Type().In(place), min(guess, 1)*choices.IntN(1<<20)
 		switch args[place] = s.right(t); {
+		case t == reflect.TypeFor[any]() && scalars.MatchString(fmt.Sprint(e.name, " ", place)):
+			args[place] = reflect.ValueOf(1)
 		case t == reflect.TypeFor[*cuda.Buffer]() || t == reflect.TypeFor[any]():
 			args[place] = reflect.ValueOf(s.arrays[place][choice%len(s.arrays[place])])
 		case t == reflect.TypeFor[*cuda.Node]():

@@ -41,6 +41,7 @@ var (
 	// invalid cases would be refused as well if the object were open, or it is not one of ours.
 	invalid = oneOf(
 		`cuda.DTypeOf 0 .*`, `(cuda.Stream.Fill 2|cuda.GraphDefinition.Fill 3|array.Full(Like)? 2) .*`, `cuda.GraphDefinition.(Free [12]|Fill 1) .*`,
+		scalarPlaces+` .*`,
 		`cuda.Stream.Local 1 .*`, `nccl.ID.UnmarshalText 0 nil`, `cuda.NewPeer(With)? 0 closed`, `cuda.Device.ImportPool 1 closed`, `nccl.Comm.(Send|Receive) . (closed|orphaned)`,
 	)
 )

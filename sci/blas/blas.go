@@ -2,8 +2,8 @@
 // run in Go.
 //
 // Arguments come in the order of the C routines, less the sizes and strides, which the arrays carry. One function
-// serves float32, float64, complex64 and complex128; the operands of a call share one type. Scalars are
-// complex128, which any constant converts to, and must be real for real operands. A Hermitian routine is the
+// serves float32, float64, complex64 and complex128; the operands of a call share one type. A scalar, such as
+// alpha or beta, is any Go number but no array, and must be real for real operands. A Hermitian routine is the
 // symmetric one on real operands.
 //
 // Row-major, column-major and padded matrices, and vectors with any increment, go to cuBLAS as they are; other

@@ -28,26 +28,27 @@ const (
 // Gemm sets c to alpha*opA(a)*opB(b) + beta*c. If beta is 0, c is not read.
 //
 // a and b may also both be Float16, or both BFloat16. The sums are then in float32, and c has their type or Float32.
-func Gemm(s *cuda.Stream, opA, opB Op, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func Gemm(s *cuda.Stream, opA, opB Op, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return gemm(dense.Begin(s, "blas.Gemm"), 2, Exact, opA, opB, alpha, a, b, beta, c)
 }
 
 // GemmBatched is [Gemm] for each matrix of the stack c, whose first axis counts them. Each of a and b is such a
 // stack, or one matrix that serves them all.
-func GemmBatched(s *cuda.Stream, opA, opB Op, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func GemmBatched(s *cuda.Stream, opA, opB Op, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return gemm(dense.Begin(s, "blas.GemmBatched"), 3, Exact, opA, opB, alpha, a, b, beta, c)
 }
 
 // GemmEx is [Gemm] or [GemmBatched] at a chosen precision.
-func GemmEx(s *cuda.Stream, precision Precision, opA, opB Op, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func GemmEx(s *cuda.Stream, precision Precision, opA, opB Op, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return gemm(dense.Begin(s, "blas.GemmEx"), 3, precision, opA, opB, alpha, a, b, beta, c)
 }
 
-func gemm(c *dense.Call, maxRank int, precision Precision, opA, opB Op, alpha complex128, a, b any, beta complex128, result *cuda.Buffer) error {
+func gemm(c *dense.Call, maxRank int, precision Precision, opA, opB Op, alpha any, a, b any, beta any, result *cuda.Buffer) error {
 	left, right := c.Rank("a", c.Input("a", a), 2, maxRank), c.Rank("b", c.Input("b", b), 2, maxRank)
 	c.Rank("c", c.Target("c", result, left, right), 2, maxRank)
-	g := gemmCall{t: c.SameType(left, right), out: result.DType(), alpha: alpha, beta: beta}
+	g := gemmCall{t: c.SameType(left, right), out: result.DType()}
 	g.check(c, precision, left, result)
+	g.alpha, g.beta = c.Scalar("alpha", alpha, g.t), c.Scalar("beta", beta, g.t)
 	g.useA, g.useB = useOf(c, opA, g.t), useOf(c, opB, g.t)
 	rows, k := g.useA.size(left)
 	inner, cols := g.useB.size(right)
@@ -64,7 +65,7 @@ func gemm(c *dense.Call, maxRank int, precision Precision, opA, opB Op, alpha co
 	if k == 0 { // c must still be scaled.
 		left, right, k, g.useA, g.useB = c.Zeros(g.t, rows, 1), c.Zeros(g.t, 1, cols), 1, use{}, use{}
 	}
-	g.k, g.c = k, c.Matrix(result, accessFor(beta), dense.AnyOrder)
+	g.k, g.c = k, c.Matrix(result, accessFor(g.beta), dense.AnyOrder)
 	g.a, g.useA = g.useA.operand(c, left, g.c)
 	g.b, g.useB = g.useB.operand(c, right, g.c)
 	if g.c.Transposed { // cᵀ is bᵀ aᵀ.
@@ -101,8 +102,6 @@ func (g *gemmCall) check(c *dense.Call, precision Precision, input, result *cuda
 	} else if g.out != cuda.Float32 {
 		c.SameType(input, result)
 	}
-	c.Scalar("alpha", g.alpha, g.t)
-	c.Scalar("beta", g.beta, g.t)
 	switch {
 	case precision < Exact || precision > BFloat16:
 		c.Failf(cuda.ErrInvalid, "the Precision is %d, and must be Exact, TF32, Half or BFloat16", precision)

@@ -15,27 +15,29 @@ import (
 )
 
 // Axpy adds alpha*x to y.
-func Axpy(s *cuda.Stream, alpha complex128, x any, y *cuda.Buffer) error {
+func Axpy(s *cuda.Stream, alpha any, x any, y *cuda.Buffer) error {
 	c := dense.Begin(s, "blas.Axpy")
 	from := vector(c, "x", x)
 	c.Shape("y", c.Target("y", y, from), from.Len())
-	t := scalars(c, alpha, 0, from, y)
+	t := c.Float(from, y)
+	factor := c.Scalar("alpha", alpha, t)
 	X, Y := c.Vector(from, dense.Read, dense.EitherWay), c.Vector(y, dense.Update, dense.EitherWay)
 	run(c, matrices{X}, matrices{Y}, func(h *nvlib.Handle) error {
-		return h.Call(cublas.Axpy.For(t), h.Raw, X.Cols, h.Scalar(t, alpha), X.Ptr(), X.LD, Y.Ptr(), Y.LD)
-	}, func(m []*hostmath.Matrix) { m[1].Update(alpha, m[0], 1) })
+		return h.Call(cublas.Axpy.For(t), h.Raw, X.Cols, h.Scalar(t, factor), X.Ptr(), X.LD, Y.Ptr(), Y.LD)
+	}, func(m []*hostmath.Matrix) { m[1].Update(factor, m[0], 1) })
 	return c.End()
 }
 
 // Scal multiplies x by alpha.
-func Scal(s *cuda.Stream, alpha complex128, x *cuda.Buffer) error {
+func Scal(s *cuda.Stream, alpha any, x *cuda.Buffer) error {
 	c := dense.Begin(s, "blas.Scal")
-	t := scalars(c, alpha, 0, c.Rank("x", c.Target("x", x), 1, 1))
+	t := c.Float(c.Rank("x", c.Target("x", x), 1, 1))
+	factor := c.Scalar("alpha", alpha, t)
 	X := unordered(c, x, dense.Update)
 	run(c, nil, matrices{X}, func(h *nvlib.Handle) error {
-		return h.Call(cublas.Scal.For(t), h.Raw, X.Cols, h.Scalar(t, alpha), X.Ptr(), X.LD)
+		return h.Call(cublas.Scal.For(t), h.Raw, X.Cols, h.Scalar(t, factor), X.Ptr(), X.LD)
 	}, func(m []*hostmath.Matrix) {
-		m[0].Assign(func(_, j int) complex128 { return hostmath.Times(alpha, m[0].Data[j]) })
+		m[0].Assign(func(_, j int) complex128 { return hostmath.Times(factor, m[0].Data[j]) })
 	})
 	return c.End()
 }
@@ -63,17 +65,18 @@ func Swap(s *cuda.Stream, x, y *cuda.Buffer) error {
 	return c.End()
 }
 
-// Rot rotates in a plane: x becomes cos*x + sin*y, and y becomes cos*y - conj(sin)*x.
-func Rot(s *cuda.Stream, x, y *cuda.Buffer, cos float64, sin complex128) error {
+// Rot rotates in a plane: x becomes cos*x + sin*y, and y becomes cos*y - conj(sin)*x. cos is real.
+func Rot(s *cuda.Stream, x, y *cuda.Buffer, cos, sin any) error {
 	c := dense.Begin(s, "blas.Rot")
 	t, X, Y := pair(c, x, y)
-	c.Scalar("sin", sin, t)
+	cosine, sine := c.Scalar("cos", cos, t), c.Scalar("sin", sin, t)
+	c.Real("cos", cosine)
 	run(c, nil, matrices{X, Y}, func(h *nvlib.Handle) error {
-		return h.Call(cublas.Rot.For(t), h.Raw, X.Cols, X.Ptr(), X.LD, Y.Ptr(), Y.LD, h.Scalar(t, complex(cos, 0)), h.Scalar(t, sin))
+		return h.Call(cublas.Rot.For(t), h.Raw, X.Cols, X.Ptr(), X.LD, Y.Ptr(), Y.LD, h.Scalar(t, cosine), h.Scalar(t, sine))
 	}, func(m []*hostmath.Matrix) {
 		old := m[0].T()
-		m[0].Update(sin, m[1], complex(cos, 0))
-		m[1].Update(-cmplx.Conj(sin), old, complex(cos, 0))
+		m[0].Update(sine, m[1], cosine)
+		m[1].Update(-cmplx.Conj(sine), old, cosine)
 	})
 	return c.End()
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Gemv sets y to alpha*op(a)*x + beta*y.
-func Gemv(s *cuda.Stream, op Op, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Gemv(s *cuda.Stream, op Op, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	c := dense.Begin(s, "blas.Gemv")
 	p := newProduct(c, alpha, a, x, beta, y)
 	u := useOf(c, op, p.t)
@@ -25,7 +25,7 @@ func Gemv(s *cuda.Stream, op Op, alpha complex128, a, x any, beta complex128, y 
 
 // Gbmv is [Gemv] for a matrix with below diagonals under the main one, and above over it. As in gonum and
 // row-major CBLAS, element (i, j) is a[i][below+j-i]. The vectors' lengths give the number of columns.
-func Gbmv(s *cuda.Stream, op Op, below, above int, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Gbmv(s *cuda.Stream, op Op, below, above int, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	c := dense.Begin(s, "blas.Gbmv")
 	if below < 0 || above < 0 {
 		c.Failf(cuda.ErrInvalid, "the band has %d diagonals below and %d above, and neither may be negative", below, above)
@@ -44,22 +44,22 @@ func Gbmv(s *cuda.Stream, op Op, below, above int, alpha complex128, a, x any, b
 }
 
 // Symv sets y to alpha*a*x + beta*y, for a symmetric a.
-func Symv(s *cuda.Stream, uplo Uplo, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Symv(s *cuda.Stream, uplo Uplo, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	return newProduct(dense.Begin(s, "blas.Symv"), alpha, a, x, beta, y).mirrored(&cublas.Symv, full, uplo)
 }
 
 // Hemv sets y to alpha*a*x + beta*y, for a Hermitian a.
-func Hemv(s *cuda.Stream, uplo Uplo, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Hemv(s *cuda.Stream, uplo Uplo, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	return newProduct(dense.Begin(s, "blas.Hemv"), alpha, a, x, beta, y).mirrored(&cublas.Hemv, full, uplo)
 }
 
 // Hbmv is [Hemv] for a band, stored as for [Gbmv] with no diagonals on the other side. It is SBMV too.
-func Hbmv(s *cuda.Stream, uplo Uplo, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Hbmv(s *cuda.Stream, uplo Uplo, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	return newProduct(dense.Begin(s, "blas.Hbmv"), alpha, a, x, beta, y).mirrored(&cublas.Hbmv, banded, uplo)
 }
 
 // Hpmv is [Hemv] for a triangle packed row by row into a vector. It is SPMV too.
-func Hpmv(s *cuda.Stream, uplo Uplo, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) error {
+func Hpmv(s *cuda.Stream, uplo Uplo, alpha any, a, x any, beta any, y *cuda.Buffer) error {
 	return newProduct(dense.Begin(s, "blas.Hpmv"), alpha, a, x, beta, y).mirrored(&cublas.Hpmv, packed, uplo)
 }
 
@@ -71,9 +71,9 @@ type product struct {
 	a, x, y     *cuda.Buffer
 }
 
-func newProduct(c *dense.Call, alpha complex128, a, x any, beta complex128, y *cuda.Buffer) product {
-	p := product{c: c, alpha: alpha, beta: beta, a: c.Input("a", a), x: vector(c, "x", x), y: y}
-	p.t = scalars(c, alpha, beta, p.a, p.x, c.Rank("y", c.Target("y", y, p.a, p.x), 1, 1))
+func newProduct(c *dense.Call, alpha any, a, x any, beta any, y *cuda.Buffer) product {
+	p := product{c: c, a: c.Input("a", a), x: vector(c, "x", x), y: y}
+	p.t, p.alpha, p.beta = scalars(c, alpha, beta, p.a, p.x, c.Rank("y", c.Target("y", y, p.a, p.x), 1, 1))
 	return p
 }
 

@@ -10,18 +10,18 @@ import (
 )
 
 // Symm sets c to alpha*a*b + beta*c, or on the Right to alpha*b*a + beta*c, for a symmetric a.
-func Symm(s *cuda.Stream, side Side, uplo Uplo, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func Symm(s *cuda.Stream, side Side, uplo Uplo, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return symm(dense.Begin(s, "blas.Symm"), &cublas.Symm, side, uplo, alpha, a, b, beta, c)
 }
 
 // Hemm is [Symm] for a Hermitian a.
-func Hemm(s *cuda.Stream, side Side, uplo Uplo, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func Hemm(s *cuda.Stream, side Side, uplo Uplo, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return symm(dense.Begin(s, "blas.Hemm"), &cublas.Hemm, side, uplo, alpha, a, b, beta, c)
 }
 
-func symm(c *dense.Call, routine *nvlib.Family, side Side, uplo Uplo, alpha complex128, a, b any, beta complex128, result *cuda.Buffer) error {
+func symm(c *dense.Call, routine *nvlib.Family, side Side, uplo Uplo, alphaArg any, a, b any, betaArg any, result *cuda.Buffer) error {
 	mirrored, other := matrix(c, "a", a), matrix(c, "b", b)
-	t := scalars(c, alpha, beta, mirrored, other, c.Shape("c", c.Target("c", result, mirrored, other), other.Shape()...))
+	t, alpha, beta := scalars(c, alphaArg, betaArg, mirrored, other, c.Shape("c", c.Target("c", result, mirrored, other), other.Shape()...))
 	n := side.extent(other)
 	c.Shape("a", mirrored, n, n)
 	hermitian := routine == &cublas.Hemm && dense.IsComplex(t)
@@ -41,13 +41,13 @@ func symm(c *dense.Call, routine *nvlib.Family, side Side, uplo Uplo, alpha comp
 func (s Side) extent(b *cuda.Buffer) int { return dense.Extent(b, pick(s == Left, 2, 1)) }
 
 // Trmm sets b to alpha*op(a)*b, or on the Right to alpha*b*op(a), for a triangular a.
-func Trmm(s *cuda.Stream, side Side, uplo Uplo, op Op, diag Diag, alpha complex128, a any, b *cuda.Buffer) error {
+func Trmm(s *cuda.Stream, side Side, uplo Uplo, op Op, diag Diag, alpha any, a any, b *cuda.Buffer) error {
 	return triangular{side: side, uplo: uplo, diag: diag}.call(dense.Begin(s, "blas.Trmm"), 2, op, alpha, a, b)
 }
 
 // Trsm sets b to the solution x of op(a)*x = alpha*b, or on the Right of x*op(a) = alpha*b, for a triangular a.
 // It does not test for singularity. b may be a stack of matrices, and a then one matrix or as many.
-func Trsm(s *cuda.Stream, side Side, uplo Uplo, op Op, diag Diag, alpha complex128, a any, b *cuda.Buffer) error {
+func Trsm(s *cuda.Stream, side Side, uplo Uplo, op Op, diag Diag, alpha any, a any, b *cuda.Buffer) error {
 	return triangular{side: side, uplo: uplo, diag: diag, solves: true}.call(dense.Begin(s, "blas.Trsm"), 3, op, alpha, a, b)
 }
 
@@ -60,9 +60,10 @@ type triangular struct {
 	solves bool
 }
 
-func (r triangular) call(c *dense.Call, maxRank int, op Op, alpha complex128, a any, b *cuda.Buffer) error {
+func (r triangular) call(c *dense.Call, maxRank int, op Op, alphaArg any, a any, b *cuda.Buffer) error {
 	from := c.Rank("a", c.Input("a", a), 2, maxRank)
-	t := scalars(c, alpha, 0, from, c.Rank("b", c.Target("b", b, from), 2, maxRank))
+	t := c.Float(from, c.Rank("b", c.Target("b", b, from), 2, maxRank))
+	alpha := c.Scalar("alpha", alphaArg, t)
 	n := r.side.extent(b)
 	sameStack(c, "a", c.Shape("a", from, dense.Batched(from, 2, n, n)...), b)
 	if r.solves && r.side == Left && alpha == 1 && b.Len() == n && dense.Extent(b, 1) == 1 && n > 0 { // several times faster
@@ -102,14 +103,18 @@ func (r triangular) onHost(alpha complex128, a, b *hostmath.Matrix) {
 }
 
 // Geam sets c to alpha*opA(a) + beta*opB(b). If beta is 0, b may be nil, which makes this a fast transpose.
-func Geam(s *cuda.Stream, opA, opB Op, alpha complex128, a any, beta complex128, b any, c *cuda.Buffer) error {
-	call := dense.Begin(s, "blas.Geam")
+func Geam(s *cuda.Stream, opA, opB Op, alpha any, a any, beta any, b any, c *cuda.Buffer) error {
+	return geam(dense.Begin(s, "blas.Geam"), opA, opB, alpha, a, beta, b, c)
+}
+
+func geam(call *dense.Call, opA, opB Op, alphaArg, a, betaArg, b any, c *cuda.Buffer) error {
 	first := matrix(call, "a", a)
+	t, alpha, beta := scalars(call, alphaArg, betaArg, first)
 	if b == nil && beta == 0 {
 		b, opB = first, opA
 	}
 	second := matrix(call, "b", b)
-	t := scalars(call, alpha, beta, first, second, call.Target("c", c, first, second))
+	call.SameType(first, second, call.Target("c", c, first, second))
 	useA, useB := useOf(call, opA, t), useOf(call, opB, t)
 	rows, cols := useA.size(first)
 	if otherRows, otherCols := useB.size(second); otherRows != rows || otherCols != cols {

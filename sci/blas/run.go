@@ -29,12 +29,10 @@ func matrix(c *dense.Call, name string, array any) *cuda.Buffer {
 	return c.Rank(name, c.Input(name, array), 2, 2)
 }
 
-// scalars checks alpha and beta against the operands' common type, and returns that.
-func scalars(c *dense.Call, alpha, beta complex128, operands ...*cuda.Buffer) cuda.DType {
-	t := c.Float(operands...)
-	c.Scalar("alpha", alpha, t)
-	c.Scalar("beta", beta, t)
-	return t
+// scalars returns the operands' common type, and alpha and beta as factors for it.
+func scalars(c *dense.Call, alpha, beta any, operands ...*cuda.Buffer) (t cuda.DType, _, _ complex128) {
+	t = c.Float(operands...)
+	return t, c.Scalar("alpha", alpha, t), c.Scalar("beta", beta, t)
 }
 
 // accessFor says whether a result that is scaled by beta is read.

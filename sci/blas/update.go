@@ -11,18 +11,19 @@ import (
 )
 
 // Ger adds alpha*x*yᵀ to a.
-func Ger(s *cuda.Stream, alpha complex128, x, y any, a *cuda.Buffer) error {
+func Ger(s *cuda.Stream, alpha any, x, y any, a *cuda.Buffer) error {
 	return ger(dense.Begin(s, "blas.Ger"), alpha, x, y, a, false)
 }
 
 // Gerc adds alpha*x*yᴴ to a.
-func Gerc(s *cuda.Stream, alpha complex128, x, y any, a *cuda.Buffer) error {
+func Gerc(s *cuda.Stream, alpha any, x, y any, a *cuda.Buffer) error {
 	return ger(dense.Begin(s, "blas.Gerc"), alpha, x, y, a, true)
 }
 
-func ger(c *dense.Call, alpha complex128, x, y any, a *cuda.Buffer, conjugate bool) error {
+func ger(c *dense.Call, alphaArg any, x, y any, a *cuda.Buffer, conjugate bool) error {
 	column, row := vector(c, "x", x), vector(c, "y", y)
-	t := scalars(c, alpha, 0, column, row, c.Shape("a", c.Target("a", a, column, row), column.Len(), row.Len()))
+	t := c.Float(column, row, c.Shape("a", c.Target("a", a, column, row), column.Len(), row.Len()))
+	alpha := c.Scalar("alpha", alphaArg, t)
 	A := c.Matrix(a, dense.Update, dense.AnyOrder)
 	X, Y := vectorOperand(c, column, dense.Read, false), vectorOperand(c, row, dense.Read, conjugate && dense.IsComplex(t))
 	if A.Transposed {
@@ -35,32 +36,32 @@ func ger(c *dense.Call, alpha complex128, x, y any, a *cuda.Buffer, conjugate bo
 }
 
 // Syr adds alpha*x*xᵀ to one triangle of a.
-func Syr(s *cuda.Stream, uplo Uplo, alpha complex128, x any, a *cuda.Buffer) error {
+func Syr(s *cuda.Stream, uplo Uplo, alpha any, x any, a *cuda.Buffer) error {
 	return vectorUpdate{"blas.Syr", &cublas.Syr, full, false}.call(s, uplo, alpha, a, x)
 }
 
-// Her adds alpha*x*xᴴ to one triangle of a.
-func Her(s *cuda.Stream, uplo Uplo, alpha float64, x any, a *cuda.Buffer) error {
-	return vectorUpdate{"blas.Her", &cublas.Her, full, true}.call(s, uplo, complex(alpha, 0), a, x)
+// Her adds alpha*x*xᴴ to one triangle of a. alpha is real.
+func Her(s *cuda.Stream, uplo Uplo, alpha any, x any, a *cuda.Buffer) error {
+	return vectorUpdate{"blas.Her", &cublas.Her, full, true}.call(s, uplo, alpha, a, x)
 }
 
 // Hpr is [Her] for a triangle packed row by row into a vector. It is SPR too.
-func Hpr(s *cuda.Stream, uplo Uplo, alpha float64, x any, a *cuda.Buffer) error {
-	return vectorUpdate{"blas.Hpr", &cublas.Hpr, packed, true}.call(s, uplo, complex(alpha, 0), a, x)
+func Hpr(s *cuda.Stream, uplo Uplo, alpha any, x any, a *cuda.Buffer) error {
+	return vectorUpdate{"blas.Hpr", &cublas.Hpr, packed, true}.call(s, uplo, alpha, a, x)
 }
 
 // Syr2 adds alpha*x*yᵀ + alpha*y*xᵀ to one triangle of a.
-func Syr2(s *cuda.Stream, uplo Uplo, alpha complex128, x, y any, a *cuda.Buffer) error {
+func Syr2(s *cuda.Stream, uplo Uplo, alpha any, x, y any, a *cuda.Buffer) error {
 	return vectorUpdate{"blas.Syr2", &cublas.Syr2, full, false}.call(s, uplo, alpha, a, x, y)
 }
 
 // Her2 adds alpha*x*yᴴ + conj(alpha)*y*xᴴ to one triangle of a.
-func Her2(s *cuda.Stream, uplo Uplo, alpha complex128, x, y any, a *cuda.Buffer) error {
+func Her2(s *cuda.Stream, uplo Uplo, alpha any, x, y any, a *cuda.Buffer) error {
 	return vectorUpdate{"blas.Her2", &cublas.Her2, full, true}.call(s, uplo, alpha, a, x, y)
 }
 
 // Hpr2 is [Her2] for a triangle packed row by row into a vector. It is SPR2 too.
-func Hpr2(s *cuda.Stream, uplo Uplo, alpha complex128, x, y any, a *cuda.Buffer) error {
+func Hpr2(s *cuda.Stream, uplo Uplo, alpha any, x, y any, a *cuda.Buffer) error {
 	return vectorUpdate{"blas.Hpr2", &cublas.Hpr2, packed, true}.call(s, uplo, alpha, a, x, y)
 }
 
@@ -71,14 +72,18 @@ type vectorUpdate struct {
 	hermitian bool
 }
 
-func (r vectorUpdate) call(s *cuda.Stream, uplo Uplo, alpha complex128, a *cuda.Buffer, arrays ...any) error {
+func (r vectorUpdate) call(s *cuda.Stream, uplo Uplo, alphaArg any, a *cuda.Buffer, arrays ...any) error {
 	c := dense.Begin(s, r.name)
 	inputs := []*cuda.Buffer{vector(c, "x", arrays[0])}
 	n := inputs[0].Len()
 	if len(arrays) > 1 {
 		inputs = append(inputs, c.Shape("y", c.Input("y", arrays[1]), n))
 	}
-	t := scalars(c, alpha, 0, append(inputs, c.Target("a", a, inputs...))...)
+	t := c.Float(append(inputs, c.Target("a", a, inputs...))...)
+	alpha := c.Scalar("alpha", alphaArg, t)
+	if r.hermitian && len(inputs) == 1 { // The result must be Hermitian too.
+		c.Real("alpha", alpha)
+	}
 	A := squareOperand(c, r.format, uplo, n, a, dense.Update)
 	conjugate := r.hermitian && A.flipped && dense.IsComplex(t)
 	if conjugate {
@@ -104,23 +109,25 @@ func (r vectorUpdate) call(s *cuda.Stream, uplo Uplo, alpha complex128, a *cuda.
 }
 
 // Syrk sets one triangle of c to alpha*op(a)*op(a)ᵀ + beta*c. For complex operands op may not be ConjTrans.
-func Syrk(s *cuda.Stream, uplo Uplo, op Op, alpha complex128, a any, beta complex128, c *cuda.Buffer) error {
+func Syrk(s *cuda.Stream, uplo Uplo, op Op, alpha any, a any, beta any, c *cuda.Buffer) error {
 	return matrixUpdate{"blas.Syrk", &cublas.Syrk, false}.call(s, uplo, op, alpha, beta, c, a)
 }
 
-// Herk sets one triangle of c to alpha*op(a)*op(a)ᴴ + beta*c. For complex operands op may not be Trans.
-func Herk(s *cuda.Stream, uplo Uplo, op Op, alpha float64, a any, beta float64, c *cuda.Buffer) error {
-	return matrixUpdate{"blas.Herk", &cublas.Herk, true}.call(s, uplo, op, complex(alpha, 0), complex(beta, 0), c, a)
+// Herk sets one triangle of c to alpha*op(a)*op(a)ᴴ + beta*c. alpha and beta are real. For complex operands op may
+// not be Trans.
+func Herk(s *cuda.Stream, uplo Uplo, op Op, alpha any, a any, beta any, c *cuda.Buffer) error {
+	return matrixUpdate{"blas.Herk", &cublas.Herk, true}.call(s, uplo, op, alpha, beta, c, a)
 }
 
 // Syr2k sets one triangle of c to alpha*op(a)*op(b)ᵀ + alpha*op(b)*op(a)ᵀ + beta*c, with op as for [Syrk].
-func Syr2k(s *cuda.Stream, uplo Uplo, op Op, alpha complex128, a, b any, beta complex128, c *cuda.Buffer) error {
+func Syr2k(s *cuda.Stream, uplo Uplo, op Op, alpha any, a, b any, beta any, c *cuda.Buffer) error {
 	return matrixUpdate{"blas.Syr2k", &cublas.Syr2k, false}.call(s, uplo, op, alpha, beta, c, a, b)
 }
 
-// Her2k sets one triangle of c to alpha*op(a)*op(b)ᴴ + conj(alpha)*op(b)*op(a)ᴴ + beta*c, with op as for [Herk].
-func Her2k(s *cuda.Stream, uplo Uplo, op Op, alpha complex128, a, b any, beta float64, c *cuda.Buffer) error {
-	return matrixUpdate{"blas.Her2k", &cublas.Her2k, true}.call(s, uplo, op, alpha, complex(beta, 0), c, a, b)
+// Her2k sets one triangle of c to alpha*op(a)*op(b)ᴴ + conj(alpha)*op(b)*op(a)ᴴ + beta*c, with op and beta as for
+// [Herk].
+func Her2k(s *cuda.Stream, uplo Uplo, op Op, alpha any, a, b any, beta any, c *cuda.Buffer) error {
+	return matrixUpdate{"blas.Her2k", &cublas.Her2k, true}.call(s, uplo, op, alpha, beta, c, a, b)
 }
 
 type matrixUpdate struct {
@@ -129,13 +136,18 @@ type matrixUpdate struct {
 	hermitian bool
 }
 
-func (r matrixUpdate) call(s *cuda.Stream, uplo Uplo, op Op, alpha, beta complex128, result *cuda.Buffer, arrays ...any) error {
+func (r matrixUpdate) call(s *cuda.Stream, uplo Uplo, op Op, alphaArg, betaArg any, result *cuda.Buffer, arrays ...any) error {
 	c := dense.Begin(s, r.name)
 	inputs := []*cuda.Buffer{matrix(c, "a", arrays[0])}
 	if len(arrays) > 1 {
 		inputs = append(inputs, c.Shape("b", c.Input("b", arrays[1]), inputs[0].Shape()...))
 	}
-	t := scalars(c, alpha, beta, append(inputs, c.Target("c", result, inputs...))...)
+	t, alpha, beta := scalars(c, alphaArg, betaArg, append(inputs, c.Target("c", result, inputs...))...)
+	if r.hermitian { // The result must be Hermitian too.
+		if c.Real("beta", beta); len(inputs) == 1 {
+			c.Real("alpha", alpha)
+		}
+	}
 	u := useOf(c, op, t)
 	hermitian := r.hermitian && dense.IsComplex(t)
 	if dense.IsComplex(t) && u.transpose && u.conjugate != hermitian {

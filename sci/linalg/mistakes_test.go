@@ -47,6 +47,17 @@ func TestMistakes(t *testing.T) {
 	f.Refuse(cuda.ErrClosed, "the factors")(factors.Solve(s, nil, x))
 }
 
+// zeroAt returns function with its scalars fixed, as a random value there would nearly always end the call.
+func zeroAt(function any, places ...int) any {
+	fn := reflect.ValueOf(function)
+	return reflect.MakeFunc(fn.Type(), func(args []reflect.Value) []reflect.Value {
+		for _, place := range places {
+			args[place] = reflect.ValueOf(0)
+		}
+		return fn.Call(args)
+	}).Interface()
+}
+
 // Whatever it is given, each function of the four packages returns: it neither panics, nor leaves a Buffer open.
 func TestAnyArguments(t *testing.T) {
 	f := mattest.New(t, cuda.Float32)
@@ -79,9 +90,12 @@ func TestAnyArguments(t *testing.T) {
 		linalg.Cholesky, linalg.CholeskyUnchecked, linalg.CholeskySolve, linalg.QR, linalg.SVD, linalg.SingularValues, linalg.LeastSquares,
 		linalg.PInv, linalg.Rank, linalg.Eigh, linalg.EighValues, linalg.Eig, linalg.EigValues, linalg.RandomizedSVD, linalg.FitPCA,
 		linalg.DMD, linalg.RandomizedDMD, linalg.CompressedDMD, lu.Solve, lu.Unpack, pca.Transform, pca.InverseTransform, modes.Reconstruct,
-		blas.Axpy, blas.Scal, blas.Copy, blas.Swap, blas.Rot, blas.Dot, blas.Nrm2, blas.Gemv, blas.Gbmv, blas.Symv, blas.Hbmv, blas.Hpmv,
-		blas.Trmv, blas.Tbsv, blas.Tpsv, blas.Ger, blas.Her, blas.Hpr2, blas.Syrk, blas.Her2k, blas.Gemm, blas.GemmEx, blas.Symm, blas.Trmm,
-		blas.Trsm, blas.Geam, blas.Dgmm, lapack.Getrf, lapack.Getrs, lapack.Potrf, lapack.Potrs, lapack.Potri, lapack.Geqrf, lapack.Orgqr,
+		blas.Copy, blas.Swap, blas.Dot, blas.Nrm2, blas.Trmv, blas.Tbsv, blas.Tpsv, zeroAt(blas.Axpy, 1), zeroAt(blas.Scal, 1),
+		zeroAt(blas.Rot, 3, 4), zeroAt(blas.Gemv, 2, 5), zeroAt(blas.Gbmv, 4, 7), zeroAt(blas.Symv, 2, 5), zeroAt(blas.Hbmv, 2, 5),
+		zeroAt(blas.Hpmv, 2, 5), zeroAt(blas.Ger, 1), zeroAt(blas.Her, 2), zeroAt(blas.Hpr2, 2), zeroAt(blas.Syrk, 3, 5),
+		zeroAt(blas.Her2k, 3, 6), zeroAt(blas.Gemm, 3, 6), zeroAt(blas.GemmEx, 4, 7), zeroAt(blas.Symm, 3, 6), zeroAt(blas.Trmm, 5),
+		zeroAt(blas.Trsm, 5), zeroAt(blas.Geam, 3, 5),
+		blas.Dgmm, lapack.Getrf, lapack.Getrs, lapack.Potrf, lapack.Potrs, lapack.Potri, lapack.Geqrf, lapack.Orgqr,
 		lapack.Ormqr, lapack.Gesvd, lapack.Gesvdp, lapack.Gesvdj, lapack.Syevd, lapack.Sygvd, lapack.Geev, fft.RFFT, fft.Shift,
 	} {
 		fn := reflect.ValueOf(function)

@@ -44,7 +44,7 @@ func FitPCA(s *cuda.Stream, samples any, opts *PCAOptions) (*PCA, error) {
 
 	p := &PCA{Mean: c.result(t, cols), Variance: c.result(dense.RealOf(t), k), VarianceRatio: c.result(dense.RealOf(t), k)}
 	ones := c.ones(t, rows)
-	c.Do(func() error { return blas.Gemv(s, blas.Trans, complex(1/float64(rows), 0), x, ones, 0, p.Mean) })
+	c.Do(func() error { return blas.Gemv(s, blas.Trans, 1/float64(rows), x, ones, 0, p.Mean) })
 	centred := p.centred(c, x)
 	_, sigma, vh := c.truncatedSVD(centred, k, opts.Sketch)
 	p.Components = c.keep(vh)
@@ -96,7 +96,7 @@ func (p *PCA) begin(s *cuda.Stream, method, name string, array any, back int) (c
 
 func (p *PCA) centred(c call, x *cuda.Buffer) *cuda.Buffer { return p.addMean(c, -1, c.Clone(x)) }
 
-func (p *PCA) addMean(c call, factor complex128, x *cuda.Buffer) *cuda.Buffer {
+func (p *PCA) addMean(c call, factor float64, x *cuda.Buffer) *cuda.Buffer {
 	ones := c.ones(x.DType(), dense.Extent(x, 2))
 	c.Do(func() error { return blas.Ger(c.Stream, factor, ones, p.Mean, x) })
 	return x

@@ -44,13 +44,6 @@ func (c *Call) SameType(operands ...*cuda.Buffer) cuda.DType {
 	return t
 }
 
-// Scalar refuses an imaginary part unless t is complex.
-func (c *Call) Scalar(name string, value complex128, t cuda.DType) {
-	if imag(value) != 0 && !IsComplex(t) {
-		c.Failf(sci.ErrType, "%s is %v, and must be real, as the elements are %v", name, value, t)
-	}
-}
-
 // Rank requires from lo to hi axes.
 func (c *Call) Rank(name string, b *cuda.Buffer, lo, hi int) *cuda.Buffer {
 	switch rank := len(b.Shape()); {
