@@ -29,39 +29,37 @@ const (
 )
 
 // Uplo says which triangle of a matrix is used. The other is neither read nor written.
-type Uplo bool
+type Uplo int
 
 // Lower is the diagonal and what is below it, and Upper the diagonal and what is above.
 const (
-	Lower Uplo = false
-	Upper Uplo = true
+	Lower Uplo = iota
+	Upper
 )
 
 // Diag says how a triangular matrix's diagonal is used.
-type Diag bool
+type Diag int
 
 // NonUnit reads the diagonal, and Unit takes it to be ones.
 const (
-	NonUnit Diag = false
-	Unit    Diag = true
+	NonUnit Diag = iota
+	Unit
 )
 
 // Side says in which order two matrices are multiplied.
-type Side bool
+type Side int
 
 // Left puts the symmetric, triangular or diagonal matrix first in the product, and Right puts it second.
 const (
-	Left  Side = false
-	Right Side = true
+	Left Side = iota
+	Right
 )
 
 // A use is an Op, taken apart so that it can be combined with a layout.
 type use struct{ transpose, conjugate bool }
 
 func useOf(c *dense.Call, op Op, t cuda.DType) use {
-	if op < NoTrans || op > ConjTrans {
-		c.Failf(cuda.ErrInvalid, "the Op is %d, and must be NoTrans, Trans or ConjTrans", op)
-	}
+	c.OneOf(dense.Op, int(op))
 	return use{op != NoTrans, op == ConjTrans && dense.IsComplex(t)}
 }
 
@@ -91,11 +89,11 @@ func (u use) code() int {
 
 func (u use) on(m *hostmath.Matrix) *hostmath.Matrix { return m.Apply(u.transpose, u.conjugate) }
 
-// in returns the triangle as the library sees it in m.
-func (u Uplo) in(m dense.Matrix) Uplo { return u != Uplo(m.Transposed) }
+// seen returns the triangle as the library sees it, in a matrix that it may see transposed.
+func (u Uplo) seen(transposed bool) Uplo { return pick((u == Upper) != transposed, Upper, Lower) }
 
 // in returns the side as the library sees it, when the result is m.
-func (s Side) in(m dense.Matrix) Side { return s != Side(m.Transposed) }
+func (s Side) in(m dense.Matrix) Side { return pick((s == Right) != m.Transposed, Right, Left) }
 
 func (u Uplo) code() int { return pick(u == Upper, cublas.Upper, cublas.Lower) }
 func (d Diag) code() int { return pick(d == Unit, cublas.Unit, cublas.NonUnit) }

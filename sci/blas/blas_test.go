@@ -41,7 +41,7 @@ type flags struct {
 func choose(f *fixture) flags {
 	op, uplo, diag, side := f.Rand.IntN(3), f.Rand.IntN(2), f.Rand.IntN(2), f.Rand.IntN(2)
 	return flags{
-		blas.Op(op), uplo == 1, diag == 1, side == 1,
+		blas.Op(op), blas.Uplo(uplo), blas.Diag(diag), blas.Side(side),
 		[]reference.Transpose{reference.NoTrans, reference.Trans, reference.ConjTrans}[op],
 		[]reference.Uplo{reference.Lower, reference.Upper}[uplo],
 		[]reference.Diag{reference.NonUnit, reference.Unit}[diag],

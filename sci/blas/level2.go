@@ -152,6 +152,7 @@ type triangularRoutine struct {
 
 func (r triangularRoutine) call(s *cuda.Stream, uplo Uplo, op Op, diag Diag, a any, x *cuda.Buffer) error {
 	c := dense.Begin(s, r.name)
+	c.OneOf(dense.Diag, int(diag))
 	from := c.Input("a", a)
 	t := c.Float(from, c.Rank("x", c.Target("x", x, from), 1, 1))
 	u := useOf(c, op, t)

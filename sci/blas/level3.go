@@ -20,6 +20,8 @@ func Hemm(s *cuda.Stream, side Side, uplo Uplo, alpha any, a, b any, beta any, c
 }
 
 func symm(c *dense.Call, routine *nvlib.Family, side Side, uplo Uplo, alphaArg any, a, b any, betaArg any, result *cuda.Buffer) error {
+	c.OneOf(dense.Side, int(side))
+	c.OneOf(dense.Uplo, int(uplo))
 	mirrored, other := matrix(c, "a", a), matrix(c, "b", b)
 	t, alpha, beta := scalars(c, alphaArg, betaArg, mirrored, other, c.Shape("c", c.Target("c", result, mirrored, other), other.Shape()...))
 	n := side.extent(other)
@@ -27,7 +29,7 @@ func symm(c *dense.Call, routine *nvlib.Family, side Side, uplo Uplo, alphaArg a
 	hermitian := routine == &cublas.Hemm && dense.IsComplex(t)
 	C := c.Matrix(result, accessFor(beta), dense.AnyOrder)
 	A, B := c.Matrix(mirrored, dense.Read, pick(hermitian, C.Order(), dense.AnyOrder)), c.Matrix(other, dense.Read, C.Order())
-	side, uplo = side.in(C), uplo.in(A)
+	side, uplo = side.in(C), uplo.seen(A.Transposed)
 	run(c, matrices{A, B}, matrices{C}, func(h *nvlib.Handle) error {
 		return h.Call(routine.For(t), h.Raw, side.code(), uplo.code(), C.Rows, C.Cols,
 			h.Scalar(t, alpha), A.Ptr(), A.LD, B.Ptr(), B.LD, h.Scalar(t, beta), C.Ptr(), C.LD)
@@ -61,6 +63,9 @@ type triangular struct {
 }
 
 func (r triangular) call(c *dense.Call, maxRank int, op Op, alphaArg any, a any, b *cuda.Buffer) error {
+	c.OneOf(dense.Side, int(r.side))
+	c.OneOf(dense.Uplo, int(r.uplo))
+	c.OneOf(dense.Diag, int(r.diag))
 	from := c.Rank("a", c.Input("a", a), 2, maxRank)
 	t := c.Float(from, c.Rank("b", c.Target("b", b, from), 2, maxRank))
 	alpha := c.Scalar("alpha", alphaArg, t)
@@ -73,7 +78,7 @@ func (r triangular) call(c *dense.Call, maxRank int, op Op, alphaArg any, a any,
 	}
 	B := c.Matrix(b, dense.Update, dense.AnyOrder)
 	A, u := useOf(c, op, t).operand(c, from, B)
-	r.side, r.uplo, r.use = r.side.in(B), r.uplo.in(A), u
+	r.side, r.uplo, r.use = r.side.in(B), r.uplo.seen(A.Transposed), u
 	routine, reads, addressA, addressB, tail := &cublas.Trsm, matrices{A}, A.Ptr(), B.Ptr(), []int(nil)
 	switch {
 	case !r.solves:
@@ -141,6 +146,7 @@ func geam(call *dense.Call, opA, opB Op, alphaArg, a, betaArg, b any, c *cuda.Bu
 // Dgmm sets c to diag(x)*a, or on the Right to a*diag(x).
 func Dgmm(s *cuda.Stream, side Side, a, x any, c *cuda.Buffer) error {
 	call := dense.Begin(s, "blas.Dgmm")
+	call.OneOf(dense.Side, int(side))
 	from := matrix(call, "a", a)
 	diagonal := call.Shape("x", call.Input("x", x), side.extent(from))
 	t := call.Float(from, diagonal, call.Shape("c", call.Target("c", c, from, diagonal), from.Shape()...))

@@ -29,6 +29,7 @@ type stored struct {
 
 // squareOperand describes one triangle of a matrix of order n.
 func squareOperand(c *dense.Call, f format, uplo Uplo, n int, a *cuda.Buffer, access dense.Access) stored {
+	c.OneOf(dense.Uplo, int(uplo))
 	m := stored{format: f, flipped: true, rows: n, cols: n}
 	switch f {
 	case full:
@@ -44,7 +45,7 @@ func squareOperand(c *dense.Call, f format, uplo Uplo, n int, a *cuda.Buffer, ac
 	case packed:
 		m.Matrix = c.Vector(c.Shape("a", a, n*(n+1)/2), access, dense.Adjacent)
 	}
-	m.uplo = uplo != Uplo(m.flipped)
+	m.uplo = uplo.seen(m.flipped)
 	return m
 }
 

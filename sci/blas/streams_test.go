@@ -1,6 +1,7 @@
 package blas_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -132,5 +133,29 @@ func TestMistakes(t *testing.T) {
 	} {
 		require.ErrorIs(t, test.err, test.class)
 		assert.ErrorContains(t, test.err, test.words)
+	}
+}
+
+func TestConstantsOutOfRange(t *testing.T) {
+	const op, left, lower, unit = blas.NoTrans, blas.Left, blas.Lower, blas.Unit
+	f := mattest.New(t, cuda.Float32)
+	s, a, c, x, y := f.Stream, f.In(f.Random(3, 3)), f.In(f.Random(3, 3)), f.In(f.Random(3)), f.In(f.Random(3))
+	for _, n := range []int{-1, 2} {
+		side, uplo, diag := blas.Side(n), blas.Uplo(n), blas.Diag(n)
+		for words, errs := range map[string][]error{
+			"Side is %d, and must be Left or Right": {
+				blas.Symm(s, side, lower, 1, a, a, 0, c), blas.Trmm(s, side, lower, op, unit, 1, a, c), blas.Dgmm(s, side, a, x, c),
+			},
+			"Uplo is %d, and must be Lower or Upper": {
+				blas.Symv(s, uplo, 1, a, x, 0, y), blas.Hbmv(s, uplo, 1, a, x, 0, y), blas.Trsv(s, uplo, op, unit, a, y), blas.Her(s, uplo, 1, x, c),
+				blas.Hemm(s, left, uplo, 1, a, a, 0, c), blas.Syrk(s, uplo, op, 1, a, 0, c), blas.Trsm(s, left, uplo, op, unit, 1, a, c),
+			},
+			"Diag is %d, and must be NonUnit or Unit": {blas.Trmv(s, lower, op, diag, a, y), blas.Trsm(s, left, lower, op, diag, 1, a, c)},
+		} {
+			for _, err := range errs {
+				require.ErrorIs(t, err, cuda.ErrInvalid)
+				assert.ErrorContains(t, err, fmt.Sprintf(words, n))
+			}
+		}
 	}
 }

@@ -138,6 +138,7 @@ type matrixUpdate struct {
 
 func (r matrixUpdate) call(s *cuda.Stream, uplo Uplo, op Op, alphaArg, betaArg any, result *cuda.Buffer, arrays ...any) error {
 	c := dense.Begin(s, r.name)
+	c.OneOf(dense.Uplo, int(uplo))
 	inputs := []*cuda.Buffer{matrix(c, "a", arrays[0])}
 	if len(arrays) > 1 {
 		inputs = append(inputs, c.Shape("b", c.Input("b", arrays[1]), inputs[0].Shape()...))
@@ -166,7 +167,7 @@ func (r matrixUpdate) call(s *cuda.Stream, uplo Uplo, op Op, alphaArg, betaArg a
 	for _, a := range inputs {
 		factors = append(factors, c.Matrix(a, dense.Read, order))
 	}
-	u, uplo = use{u.transpose != (order == dense.RowMajor), hermitian}, uplo.in(C)
+	u, uplo = use{u.transpose != (order == dense.RowMajor), hermitian}, uplo.seen(C.Transposed)
 	if hermitian && C.Transposed {
 		alpha = cmplx.Conj(alpha)
 	}

@@ -15,6 +15,7 @@ import (
 // use the other as workspace. It fails with [ErrNotPositiveDefinite].
 func Potrf(s *cuda.Stream, uplo blas.Uplo, a, info *cuda.Buffer) error {
 	p := begin(s, "lapack.Potrf", "a", a)
+	p.OneOf(dense.Uplo, int(uplo))
 	n := p.Square("a", a)
 	p.status(info, ErrNotPositiveDefinite)
 	// The factor of the transpose is the transpose of the factor, so either order will do.
@@ -38,6 +39,7 @@ func Potrf(s *cuda.Stream, uplo blas.Uplo, a, info *cuda.Buffer) error {
 // Potrs overwrites b with the solution of a x = b, given the factor that [Potrf] made of a.
 func Potrs(s *cuda.Stream, uplo blas.Uplo, factor any, b *cuda.Buffer) error {
 	c := dense.Begin(s, "lapack.Potrs")
+	c.OneOf(dense.Uplo, int(uplo))
 	triangle, ops := c.Input("factor", factor), []blas.Op{blas.NoTrans, blas.ConjTrans}
 	if uplo == blas.Upper {
 		slices.Reverse(ops)
@@ -52,6 +54,7 @@ func Potrs(s *cuda.Stream, uplo blas.Uplo, factor any, b *cuda.Buffer) error {
 // other triangle as workspace. It fails with [ErrSingular].
 func Potri(s *cuda.Stream, uplo blas.Uplo, factor, info *cuda.Buffer) error {
 	p := begin(s, "lapack.Potri", "factor", factor)
+	p.OneOf(dense.Uplo, int(uplo))
 	n := p.Square("factor", factor)
 	p.status(info, ErrSingular)
 	A := p.writes(p.Matrix(factor, dense.Update, dense.AnyOrder))

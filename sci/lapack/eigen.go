@@ -11,19 +11,23 @@ import (
 )
 
 // Job says whether an eigensolver finds vectors as well as values.
-type Job bool
+type Job int
 
 // ValuesOnly finds the eigenvalues alone, which is faster. Vectors finds the eigenvectors too.
 const (
-	ValuesOnly Job = false
-	Vectors    Job = true
+	ValuesOnly Job = iota
+	Vectors
 )
+
+var jobs = dense.Enum{Type: "Job", Names: []string{"ValuesOnly", "Vectors"}}
 
 // Syevd puts the eigenvalues of a Hermitian matrix in values, which is real and ascends. It reads one triangle of a,
 // and overwrites all of it: with orthonormal eigenvectors as columns, if job asks for them. It fails with
 // [ErrNoConvergence]. It is HEEVD too.
 func Syevd(s *cuda.Stream, job Job, uplo blas.Uplo, a, values, info *cuda.Buffer) error {
 	p := begin(s, "lapack.Syevd", "a", a)
+	p.OneOf(jobs, int(job))
+	p.OneOf(dense.Uplo, int(uplo))
 	p.iterative()
 	n := p.Square("a", a)
 	p.output("values", values, dense.RealOf(p.t), n)
@@ -66,6 +70,8 @@ func hermitianOnHost(a *hostmath.Matrix, upper bool, values *hostmath.Matrix) in
 // overwritten as by [Potrf]. A status of n+i is [ErrNotPositiveDefinite] at pivot i. It is HEGVD too.
 func Sygvd(s *cuda.Stream, job Job, uplo blas.Uplo, a, b, values, info *cuda.Buffer) error {
 	p := begin(s, "lapack.Sygvd", "a", a)
+	p.OneOf(jobs, int(job))
+	p.OneOf(dense.Uplo, int(uplo))
 	p.iterative()
 	n := p.Square("a", a)
 	p.output("b", b, p.t, n, n)

@@ -1,6 +1,7 @@
 package lapack_test
 
 import (
+	"fmt"
 	"math"
 	"math/cmplx"
 	"testing"
@@ -122,10 +123,10 @@ func TestCholesky(t *testing.T) {
 		})
 		sides, allSides := b.make(func() array { return f.Random(n, width) })
 		a, x := f.InOut(all), f.InOut(allSides)
-		f.OK(lapack.Potrf(f.Stream, blas.Uplo(upper), a, b.info()))
-		f.OK(lapack.Potrs(f.Stream, blas.Uplo(upper), a, x))
+		f.OK(lapack.Potrf(f.Stream, uplos[upper], a, b.info()))
+		f.OK(lapack.Potrs(f.Stream, uplos[upper], a, x))
 		inverse := f.InOut(f.Get(a))
-		f.OK(lapack.Potri(f.Stream, blas.Uplo(upper), inverse, b.info()))
+		f.OK(lapack.Potri(f.Stream, uplos[upper], inverse, b.info()))
 		for i, want := range whole {
 			l := b.member(a, i).Triangle(upper, 0)
 			if upper {
@@ -211,9 +212,9 @@ func TestHermitianEigen(t *testing.T) {
 		})
 		v, z := f.InOut(allA), f.InOut(allA)
 		values, alone, general := f.Real().Out(b.shape(n)...), f.Real().Out(b.shape(n)...), f.Real().Out(b.shape(n)...)
-		f.OK(lapack.Syevd(f.Stream, lapack.Vectors, blas.Uplo(upper), v, values, b.info()))
-		f.OK(lapack.Syevd(f.Stream, lapack.ValuesOnly, blas.Uplo(upper), f.InOut(allA), alone, b.info()))
-		f.OK(lapack.Sygvd(f.Stream, lapack.Vectors, blas.Uplo(upper), z, f.InOut(allB), general, b.info()))
+		f.OK(lapack.Syevd(f.Stream, lapack.Vectors, uplos[upper], v, values, b.info()))
+		f.OK(lapack.Syevd(f.Stream, lapack.ValuesOnly, uplos[upper], f.InOut(allA), alone, b.info()))
+		f.OK(lapack.Sygvd(f.Stream, lapack.Vectors, uplos[upper], z, f.InOut(allB), general, b.info()))
 		for i, a := range as {
 			v, z := b.member(v, i), b.member(z, i)
 			f.Near("values", a.HermitianValues(), b.member(values, i))
@@ -280,6 +281,31 @@ func TestFailuresAreReported(t *testing.T) {
 		require.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(spoiled), nil), lapack.ErrNotPositiveDefinite)
 		require.ErrorIs(f.T, lapack.Potrf(f.Stream, blas.Lower, f.InOut(mattest.Stack(spoiled, spoiled)), nil), lapack.ErrNotPositiveDefinite)
 	})
+}
+
+var uplos = map[bool]blas.Uplo{false: blas.Lower, true: blas.Upper}
+
+func TestConstantsOutOfRange(t *testing.T) {
+	f := mattest.New(t, cuda.Float64)
+	s, a, b, values := f.Stream, f.In(f.Definite(3)), f.In(f.Definite(3)), f.In(f.Random(3))
+	for _, n := range []int{-1, 2} {
+		uplo, job := blas.Uplo(n), lapack.Job(n)
+		for words, errs := range map[string][]error{
+			"Uplo is %d, and must be Lower or Upper": {
+				lapack.Potrf(s, uplo, a, nil), lapack.Potrs(s, uplo, a, b), lapack.Potri(s, uplo, a, nil), lapack.Trtrs(s, uplo, blas.NoTrans, a, b, nil),
+				lapack.Syevd(s, lapack.Vectors, uplo, a, values, nil), lapack.Sygvd(s, lapack.Vectors, uplo, a, b, values, nil),
+			},
+			"Job is %d, and must be ValuesOnly or Vectors": {
+				lapack.Syevd(s, job, blas.Lower, a, values, nil), lapack.Sygvd(s, job, blas.Lower, a, b, values, nil),
+			},
+			"Side is %d, and must be Left or Right": {lapack.Ormqr(s, blas.Side(n), blas.NoTrans, a, values, b)},
+		} {
+			for _, err := range errs {
+				require.ErrorIs(t, err, cuda.ErrInvalid)
+				assert.ErrorContains(t, err, fmt.Sprintf(words, n))
+			}
+		}
+	}
 }
 
 func TestMistakes(t *testing.T) {

@@ -60,6 +60,7 @@ func Getrs(s *cuda.Stream, op blas.Op, lu, pivots any, b *cuda.Buffer) error {
 // Trtrs overwrites b with the solution of op(a) x = b, reading one triangle of a. It fails with [ErrSingular].
 func Trtrs(s *cuda.Stream, uplo blas.Uplo, op blas.Op, a any, b, info *cuda.Buffer) error {
 	p := begin(s, "lapack.Trtrs", "b", b)
+	p.OneOf(dense.Uplo, int(uplo))
 	p.opCode(op)
 	triangle := p.input("a", p.Input("a", a), p.t, p.rows, p.rows)
 	p.seen = append(p.seen, triangle)

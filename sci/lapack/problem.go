@@ -243,13 +243,11 @@ func vectorsCode(wanted bool) int {
 
 // opCode checks op. For real elements ConjTrans is Trans.
 func (p *problem) opCode(op blas.Op) int {
-	switch {
+	switch p.OneOf(dense.Op, int(op)); {
 	case op == blas.NoTrans:
 		return cublas.OpN
 	case op == blas.ConjTrans && dense.IsComplex(p.t):
 		return cublas.OpC
-	case op != blas.Trans && op != blas.ConjTrans:
-		p.Failf(cuda.ErrInvalid, "the Op is %d, and must be NoTrans, Trans or ConjTrans", op)
 	}
 	return cublas.OpT
 }

@@ -68,6 +68,7 @@ func Orgqr(s *cuda.Stream, a *cuda.Buffer, tau any) error {
 // column. For complex operands op may not be Trans. It is UNMQR too.
 func Ormqr(s *cuda.Stream, side blas.Side, op blas.Op, a, tau any, c *cuda.Buffer) error {
 	p := begin(s, "lapack.Ormqr", "c", c)
+	p.OneOf(dense.Side, int(side))
 	order, sideCode, code := p.rows, cublas.Left, p.opCode(op)
 	if side == blas.Right {
 		order, sideCode = p.cols, cublas.Right

@@ -34,6 +34,7 @@ func TestMistakes(t *testing.T) {
 	f.Refuse(sci.ErrShape, "at least 2 axes")(linalg.Det(s, nil, x))
 	f.Refuse(sci.ErrShape, "do not broadcast")(linalg.AddDiag(s, nil, x, wide))
 	f.Refuse(sci.ErrShape, "d has shape [3]")(linalg.DotDiag(s, nil, x, wide))
+	f.Refuse(cuda.ErrInvalid, "Uplo is 2")(linalg.SolveTriangular(s, f.In(f.Random(3)), 2, square, x))
 	f.Refuse(cuda.ErrInvalid, "NormKind is 42")(linalg.Norm(s, nil, x, 42))
 	f.Refuse(cuda.ErrInvalid, "Tolerance is -1")(linalg.PInv(s, nil, wide, &linalg.RankOptions{Tolerance: -1}))
 	_, _, _, err := linalg.RandomizedSVD(s, wide, 3, nil)

@@ -62,6 +62,7 @@ func (c call) invert(dst, info, a *cuda.Buffer) *cuda.Buffer {
 // without the check or the wait.
 func SolveTriangular(s *cuda.Stream, dst *cuda.Buffer, uplo blas.Uplo, a, b any) (*cuda.Buffer, error) {
 	c := begin(s, "SolveTriangular")
+	c.OneOf(dense.Uplo, int(uplo))
 	m := c.squares("a", a)
 	c.NeedHost("use blas.Trsm")
 	sys := c.system(dst, m, c.Input("b", b))

@@ -53,7 +53,7 @@ func TestSolveAndInv(t *testing.T) {
 
 		triangles := newStack(f, func() array { return f.Definite(n).Triangle(upper, 0) })
 		solves(f, "SolveTriangular", func(s *cuda.Stream, dst *cuda.Buffer, a, b any) (*cuda.Buffer, error) {
-			return linalg.SolveTriangular(s, dst, blas.Uplo(upper), a, b)
+			return linalg.SolveTriangular(s, dst, map[bool]blas.Uplo{false: blas.Lower, true: blas.Upper}[upper], a, b)
 		}, triangles, triangles.each(func(_ int, a array) array { return a.Triangle(upper, cmplx.NaN()) }))
 	})
 }

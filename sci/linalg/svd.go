@@ -107,7 +107,11 @@ func (c call) throughGram(a, sigma, u, vh *cuda.Buffer) {
 	c.launch(t, "widen", a.Len(), c.T(wide), c.T(a))
 	// Negated, so that the eigenvalues come largest first.
 	c.Do(func() error { return blas.GemmBatched(c.Stream, blas.ConjTrans, blas.NoTrans, -1, wide, wide, 0, gram) })
-	c.Do(func() error { return lapack.Syevd(c.Stream, u != nil, blas.Lower, gram, values, nil) })
+	job := lapack.Vectors
+	if u == nil {
+		job = lapack.ValuesOnly
+	}
+	c.Do(func() error { return lapack.Syevd(c.Stream, job, blas.Lower, gram, values, nil) })
 	c.launch(t, "roots", sigma.Len(), sigma, values)
 	if u == nil {
 		return
