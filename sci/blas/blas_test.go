@@ -320,7 +320,7 @@ func TestReducedPrecision(t *testing.T) {
 			f.Within(tolerance, half.String(), want, f.Get(got))
 		}
 	}
-	for precision, tolerance := range map[blas.Precision]float64{blas.Exact: 2e-6, blas.TF32: 1e-3, blas.Half: 1e-3, blas.BFloat16: 1e-2} {
+	for precision, tolerance := range map[blas.Precision]float64{blas.Exact: 2e-6, blas.TF32: 1e-3, blas.Float16: 1e-3, blas.BFloat16: 1e-2} {
 		for _, f := range []*fixture{f, f.Complex()} {
 			got := f.Out(96, 80)
 			f.OK(blas.GemmEx(f.Stream, precision, blas.NoTrans, blas.NoTrans, 1, f.In(a), f.In(b), 0, got))

@@ -19,8 +19,8 @@ const (
 	Exact Precision = iota
 	// TF32 keeps 11 significant bits and float32's range.
 	TF32
-	// Half keeps 11 significant bits and float16's range.
-	Half
+	// Float16 keeps 11 significant bits and float16's range.
+	Float16
 	// BFloat16 keeps 8 significant bits and float32's range.
 	BFloat16
 )
@@ -104,7 +104,7 @@ func (g *gemmCall) check(c *dense.Call, precision Precision, input, result *cuda
 	}
 	switch {
 	case precision < Exact || precision > BFloat16:
-		c.Failf(cuda.ErrInvalid, "the Precision is %d, and must be Exact, TF32, Half or BFloat16", precision)
+		c.Failf(cuda.ErrInvalid, "the Precision is %d, and must be Exact, TF32, Float16 or BFloat16", precision)
 	case precision != Exact && g.t != cuda.Float32 && g.t != cuda.Complex64:
 		c.Failf(sci.ErrType, "only float32 and complex64 can be rounded, and the elements are %v; use Exact", g.t)
 	case dense.IsDouble(g.t):

@@ -42,7 +42,7 @@ func Scal(s *cuda.Stream, alpha any, x *cuda.Buffer) error {
 	return c.End()
 }
 
-// Copy copies x to y.
+// Copy copies x to y. The source comes first, as in BLAS, where [cuda.Stream.Copy] takes the destination first.
 func Copy(s *cuda.Stream, x any, y *cuda.Buffer) error {
 	c := dense.Begin(s, "blas.Copy")
 	from := vector(c, "x", x)
