@@ -72,9 +72,9 @@ const (
 	OpProd
 	// OpMean averages, as [Mean] does.
 	OpMean
-	// OpVar is [Var] with a ddof of 0.
+	// OpVar is [Var] with a DDOF of 0.
 	OpVar
-	// OpStd is [Std] with a ddof of 0.
+	// OpStd is [Std] with a DDOF of 0.
 	OpStd
 	// OpMax takes the greatest, as [Max] does.
 	OpMax

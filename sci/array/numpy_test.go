@@ -155,9 +155,9 @@ func TestFunctionsAgreeWithNumPy(t *testing.T) {
 }
 
 func TestReductionsAgreeWithNumPy(t *testing.T) {
-	withDDOF := func(call func(*cuda.Stream, *cuda.Buffer, any, int, ...int) (*cuda.Buffer, error)) reduceFunc {
+	noOptions := func(call func(*cuda.Stream, *cuda.Buffer, any, *array.VarOptions, ...int) (*cuda.Buffer, error)) reduceFunc {
 		return func(s *cuda.Stream, dst *cuda.Buffer, a any, axes ...int) (*cuda.Buffer, error) {
-			return call(s, dst, a, 0, axes...)
+			return call(s, dst, a, nil, axes...)
 		}
 	}
 	along := func(call func(*cuda.Stream, *cuda.Buffer, any, int) (*cuda.Buffer, error)) reduceFunc {
@@ -169,7 +169,7 @@ func TestReductionsAgreeWithNumPy(t *testing.T) {
 		name string
 		call reduceFunc
 	}{
-		{"sum", array.Sum}, {"mean", array.Mean}, {"var", withDDOF(array.Var)}, {"std", withDDOF(array.Std)},
+		{"sum", array.Sum}, {"mean", array.Mean}, {"var", noOptions(array.Var)}, {"std", noOptions(array.Std)},
 		{"any", array.Any}, {"all", array.All}, {"cumsum", along(array.CumSum)}, {"cumprod", along(array.CumProd)}, {"prod", array.Prod},
 		{"max", array.Max}, {"min", array.Min}, {"argmax", array.ArgMax}, {"argmin", array.ArgMin},
 	}

@@ -26,15 +26,28 @@ func Mean(s *cuda.Stream, dst *cuda.Buffer, a any, axes ...int) (*cuda.Buffer, e
 	return reduce(s, "array.Mean", dst, fused.Mean, "a", a, 0, axes)
 }
 
-// Var returns the variance along axes: the sum of squared distances from the mean, over the count less ddof.
+// VarOptions are the settings of [Var] and [Std]. nil is the same as the zero value.
+type VarOptions struct {
+	// DDOF is taken from the count that divides the sum: 0 gives a population's variance, and 1 a sample's.
+	DDOF int
+}
+
+func (o *VarOptions) ddof() int {
+	if o == nil {
+		return 0
+	}
+	return o.DDOF
+}
+
+// Var returns the variance along axes: the sum of squared distances from the mean, over the count less DDOF.
 // It is real, reads a once, and stays accurate where the mean is far larger than the spread.
-func Var(s *cuda.Stream, dst *cuda.Buffer, a any, ddof int, axes ...int) (*cuda.Buffer, error) {
-	return reduce(s, "array.Var", dst, fused.Variance, "a", a, ddof, axes)
+func Var(s *cuda.Stream, dst *cuda.Buffer, a any, opts *VarOptions, axes ...int) (*cuda.Buffer, error) {
+	return reduce(s, "array.Var", dst, fused.Variance, "a", a, opts.ddof(), axes)
 }
 
 // Std returns the square root of [Var].
-func Std(s *cuda.Stream, dst *cuda.Buffer, a any, ddof int, axes ...int) (*cuda.Buffer, error) {
-	return reduce(s, "array.Std", dst, fused.Deviation, "a", a, ddof, axes)
+func Std(s *cuda.Stream, dst *cuda.Buffer, a any, opts *VarOptions, axes ...int) (*cuda.Buffer, error) {
+	return reduce(s, "array.Std", dst, fused.Deviation, "a", a, opts.ddof(), axes)
 }
 
 // Max returns the greatest element along axes, or NaN if there is one. An axis with no elements is an error.

@@ -102,11 +102,23 @@ func TestVarianceWithALargeMean(t *testing.T) {
 	floats.AddConst(1e12, values)
 	centred := slices.Clone(values)
 	floats.AddConst(-1e12, centred)
-	f.Want(cuda.Float64, []float64{stat.Variance(centred, nil)}, 1e-13)(array.Var(f.Stream, nil, values, 1))
-	f.Want(cuda.Float64, []float64{inf}, 0)(array.Var(f.Stream, nil, []float64{1, 2}, 5))
-	f.Want(cuda.Float64, []float64{nan}, 0)(array.Var(f.Stream, nil, []float64{}, 0))
-	f.Want(cuda.Float64, []float64{nan}, 0)(array.Var(f.Stream, nil, []float64{1, inf}, 0))
-	f.Want(cuda.Float32, []float64{math.Sqrt2}, 1e-7)(array.Std(f.Stream, nil, []complex64{2 + 3i, 4 + 5i}, 0))
+	f.Want(cuda.Float64, []float64{stat.Variance(centred, nil)}, 1e-13)(array.Var(f.Stream, nil, values, &array.VarOptions{DDOF: 1}))
+	f.Want(cuda.Float64, []float64{inf}, 0)(array.Var(f.Stream, nil, []float64{1, 2}, &array.VarOptions{DDOF: 5}))
+	f.Want(cuda.Float64, []float64{nan}, 0)(array.Var(f.Stream, nil, []float64{}, nil))
+	f.Want(cuda.Float64, []float64{nan}, 0)(array.Var(f.Stream, nil, []float64{1, inf}, nil))
+	f.Want(cuda.Float32, []float64{math.Sqrt2}, 1e-7)(array.Std(f.Stream, nil, []complex64{2 + 3i, 4 + 5i}, nil))
+}
+
+func TestVarianceAlongAnAxis(t *testing.T) {
+	t.Parallel()
+	f := scitest.New(t)
+	rows := [][]float64{doubles(f.Normal(7)), doubles(f.Normal(7))}
+	each := func(reference func(x, weights []float64) float64) []float64 {
+		return []float64{reference(rows[0], nil), reference(rows[1], nil)}
+	}
+	f.Want(cuda.Float64, each(stat.PopVariance), 1e-13)(array.Var(f.Stream, nil, rows, nil, 1))
+	f.Want(cuda.Float64, each(stat.PopVariance), 1e-13)(array.Var(f.Stream, nil, rows, &array.VarOptions{}, 1))
+	f.Want(cuda.Float64, each(stat.StdDev), 1e-13)(array.Std(f.Stream, nil, rows, &array.VarOptions{DDOF: 1}, 1))
 }
 
 func TestSumsAreAccurate(t *testing.T) {

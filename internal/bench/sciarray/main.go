@@ -58,7 +58,7 @@ func run() (err error) {
 		{Name: "add 64x64, host", Run: addSmall, After: s.Sync},
 		{Name: "the same, to dst", Run: addInto, After: s.Sync},
 		wall("add a row", func() error { return drop(array.Add(s, nil, matrix, row)) }),
-		wall("var 2^28", func() error { return drop(array.Var(s, nil, u, 0)) }),
+		wall("var 2^28", func() error { return drop(array.Var(s, nil, u, nil)) }),
 		wall("argmax 2^28", func() error { return drop(array.ArgMax(s, nil, u)) }),
 		wall("cumsum 2^28", func() error { return drop(array.CumSum(s, nil, u, 0)) }),
 		wall("normal 2^28", func() error { return generator.Normal(s, w, 0, 1) }),
