@@ -10,7 +10,9 @@
 //
 // Every function takes the stream first and enqueues its work there. An input is any array that a launch
 // accepts: a [cuda.Buffer] with any strides, another library's device array, or Go memory such as a slice or a
-// gonum matrix, which is uploaded for the call. Inputs are never changed.
+// gonum matrix, which is uploaded for the call. Elements that are Go arrays count as more axes, so a [][2]float64
+// is a matrix. An input is not changed, unless it is also dst, or fft.Options.Overwrite lets IRFFT destroy it.
+// Packages blas and lapack overwrite the operands that they take as a *cuda.Buffer.
 //
 // A dst parameter receives the result and is returned. It must have the result's shape and element type, and
 // may have any strides. A nil dst allocates a Buffer that the caller must close. A failed call returns nil, and

@@ -45,11 +45,11 @@ func FullLike(s *cuda.Stream, a, value any) (*cuda.Buffer, error) {
 
 func fullLike(s *cuda.Stream, name string, a, value any) (*cuda.Buffer, error) {
 	c := operand.Begin(s, name)
-	like, _, err := s.Describe(a)
+	t, shape, err := c.Describe(a)
 	if err != nil {
 		return nil, c.End(err)
 	}
-	return c.Return(full(c, like.DType, value, like.Shape))
+	return c.Return(full(c, t, value, shape))
 }
 
 func full(c *operand.Call, t cuda.DType, value any, shape []int) (*cuda.Buffer, error) {

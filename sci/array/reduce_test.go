@@ -121,6 +121,15 @@ func TestVarianceAlongAnAxis(t *testing.T) {
 	f.Want(cuda.Float64, each(stat.StdDev), 1e-13)(array.Std(f.Stream, nil, rows, &array.VarOptions{DDOF: 1}, 1))
 }
 
+func TestGoArraysAreMoreAxes(t *testing.T) {
+	t.Parallel()
+	f := scitest.New(t)
+	points := [][3]float32{{1, 2, 3}, {4, 5, 7}}
+	f.Want(cuda.Float32, []float32{6, 16}, 0)(array.Sum(f.Stream, nil, points, 1))
+	assert.Equal(t, []int{2, 3}, f.Want(cuda.Float32, make([]float32, 6), 0)(array.ZerosLike(f.Stream, points)).Shape())
+	assert.ErrorIs(t, array.Put(f.Stream, f.Upload(points), []int{0}, 1, 0, array.WrapIndices), sci.ErrType)
+}
+
 func TestSumsAreAccurate(t *testing.T) {
 	t.Parallel()
 	f := scitest.New(t)

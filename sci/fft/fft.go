@@ -56,7 +56,7 @@ func FFT(s *cuda.Stream, dst *cuda.Buffer, a any, opts *Options) (*cuda.Buffer, 
 	return once(dense.Begin(s, "fft.FFT"), Forward, dst, a, opts)
 }
 
-// IFFT is the inverse of [FFT].
+// IFFT is the inverse of [FFT]. dst may be a itself.
 func IFFT(s *cuda.Stream, dst *cuda.Buffer, a any, opts *Options) (*cuda.Buffer, error) {
 	return once(dense.Begin(s, "fft.IFFT"), Inverse, dst, a, opts)
 }

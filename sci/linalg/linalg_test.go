@@ -9,9 +9,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/blas"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 	"github.com/gocudacore/cuda/sci/internal/mattest"
 	"github.com/gocudacore/cuda/sci/internal/scitest"
+	"github.com/gocudacore/cuda/sci/lapack"
 	"github.com/gocudacore/cuda/sci/linalg"
 )
 
@@ -112,6 +115,27 @@ func TestGonumAndHalfInputs(t *testing.T) {
 	f.Want(cuda.Float64, []float64{14, 32, 32, 77}, 0)(linalg.MatMul(f.Stream, nil, a, a.T()))
 	half := f.As(cuda.Float16).In(mattest.Vector(1, 2, 3))
 	f.Near("half", number(14), f.Take(linalg.MatMul(f.Stream, nil, half, half)))
+}
+
+func TestGoArraysAreMoreAxes(t *testing.T) {
+	f := mattest.New(t, cuda.Float64)
+	var a [3][3]float64
+	reference := mat.NewDense(3, 3, nil)
+	for i := range 9 {
+		a[i/3][i%3] = f.Rand.NormFloat64()
+		reference.Set(i/3, i%3, a[i/3][i%3])
+	}
+	s, det, onDevice := f.Stream, mat.Det(reference), f.Upload(a[:])
+	for _, input := range []any{&a, a[:], onDevice, onDevice.CUDAArrayInterface()} {
+		f.Want(cuda.Float64, []float64{det}, 1e-12)(linalg.Det(s, nil, input))
+	}
+	f.Want(cuda.Float64, []float64{-det}, 1e-12)(linalg.Det(s, nil, f.Must(onDevice.SliceAxis(0, 0, 3, -1))))
+	f.Want(cuda.Float64, []float64{det, 0}, 1e-12)(linalg.Det(s, nil, [][3][3]float64{a, {}}))
+	assert.Equal(t, []int{3, 0}, f.Must(linalg.Transpose(s, nil, [][3]float64{})).Shape())
+
+	f.Refuse(sci.ErrType, "dst holds [3]float64")(linalg.Transpose(s, onDevice, &a))
+	f.Refuse(sci.ErrType, "must hold numbers")(linalg.Det(s, nil, make([]struct{ X, Y float64 }, 2)))
+	assert.ErrorIs(t, lapack.Potrf(s, blas.Lower, onDevice, nil), sci.ErrType)
 }
 
 func TestDiagonals(t *testing.T) {

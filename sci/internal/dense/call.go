@@ -115,8 +115,9 @@ func (c *Call) Output(dst *cuda.Buffer, t cuda.DType, shape []int, inputs ...*cu
 
 // Target checks a Buffer that a routine writes in place: it is open, and shares no memory with itself or others.
 func (c *Call) Target(name string, b *cuda.Buffer, others ...*cuda.Buffer) *cuda.Buffer {
-	switch b = c.Input(name, b); {
+	switch c.Input(name, b); { // Callers write to b itself, so it is b's own type and shape that they must check.
 	case !c.OK():
+		return nil
 	case slices.ContainsFunc(others, b.Overlaps):
 		c.Failf(sci.ErrOverlap, "%s is written, and shares memory with another operand; copy one of them", name)
 	case !b.Contiguous():

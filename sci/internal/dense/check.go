@@ -5,6 +5,7 @@ import (
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/internal/kernels"
 )
 
 // Extent returns the length of the axis that is back places from the end, where 1 is the last, or 0 if b has none.
@@ -48,6 +49,8 @@ func (c *Call) SameType(operands ...*cuda.Buffer) cuda.DType {
 func (c *Call) Rank(name string, b *cuda.Buffer, lo, hi int) *cuda.Buffer {
 	switch rank := len(b.Shape()); {
 	case !c.OK():
+	case rank < lo && kernels.CType(b.DType()) == "":
+		c.Failf(sci.ErrType, "%s holds %v, and must hold numbers; see Buffer.View", name, b.DType())
 	case rank < lo:
 		c.Failf(sci.ErrShape, "%s has shape %v, and needs at least %d axes; see Buffer.Reshape", name, b.Shape(), lo)
 	case rank > hi:

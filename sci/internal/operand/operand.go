@@ -31,12 +31,25 @@ func Begin(s *cuda.Stream, name string) *Call { return &Call{Stream: s, name: na
 func (c *Call) StreamIsOpen() bool { return c.Stream.Capturing() || c.Stream.Handle() != 0 }
 
 // Input returns any array as a Buffer, to be read only. Go memory is uploaded, and closed when the call ends.
+// Elements that are Go arrays become further axes.
 func (c *Call) Input(name string, array any) (*cuda.Buffer, error) {
 	b, err := c.input(array)
+	if err == nil && isNested(b.DType()) {
+		b, err = unnest(b)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return b, nil
+}
+
+// Describe returns the type and shape that Input would give, and copies nothing.
+func (c *Call) Describe(array any) (cuda.DType, []int, error) {
+	described, _, err := c.Stream.Describe(array)
+	if err != nil {
+		return cuda.DType{}, nil, err
+	}
+	return unnested(described.DType, described.Shape)
 }
 
 func (c *Call) input(array any) (*cuda.Buffer, error) {
