@@ -115,6 +115,7 @@ func (s *supply) right(t reflect.Type) reflect.Value {
 		reflect.TypeFor[cuda.LaunchConfig]():     cuda.Cover(1),
 		reflect.TypeFor[cuda.MemoryHandle]():     cuda.MemoryHandle{Data: make([]byte, 64)},
 		reflect.TypeFor[*nccl.Config]():          &nccl.Config{Size: 1},
+		reflect.TypeFor[error]():                 io.EOF,
 		reflect.TypeFor[string]():                "x",
 		reflect.TypeFor[float64]():               1.0,
 		reflect.TypeFor[[]int]():                 []int(nil),

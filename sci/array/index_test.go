@@ -46,6 +46,10 @@ func TestBadIndices(t *testing.T) {
 	f.Refuse(array.ErrIndex, "empty")(array.Take(s, nil, []float32{}, wild, 0, array.WrapIndices))
 	assert.Equal(t, []int{0}, f.Must(array.Take(s, nil, []float32{}, []int{}, 0, array.CheckIndices)).Shape())
 	f.Refuse(sci.ErrType, "pass integers")(array.Take(s, nil, a, a, 0, array.WrapIndices))
+	const advice = "1 is a scalar, and an array is needed; pass a slice, such as []int{1}"
+	f.Refuse(cuda.ErrInvalid, "indices: "+advice)(array.Take(s, nil, a, 1, 0, array.CheckIndices))
+	f.Refuse(cuda.ErrInvalid, advice)(nil, array.Put(s, a, 1, 0, 0, array.CheckIndices))
+	f.Refuse(cuda.ErrInvalid, advice)(array.ZerosLike(s, 1))
 	f.Refuse(cuda.ErrInvalid, "not an IndexMode")(array.Take(s, nil, a, wild, 0, 7))
 	f.Refuse(sci.ErrOverlap, "shares memory")(array.Take(s, a, a, wild[:3], 0, array.WrapIndices))
 	require.ErrorIs(t, array.Put(s, a, wild, []float32{1, 2}, 0, array.WrapIndices), sci.ErrShape)

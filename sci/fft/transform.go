@@ -163,6 +163,9 @@ func (f *transform) run(c *dense.Call, dst, a, work *cuda.Buffer) *cuda.Buffer {
 	if !c.OK() {
 		return nil
 	}
+	if f.kind == RealInverse && dst != nil {
+		f.checkOddLength(c, c.Input("dst", dst))
+	}
 	if dst = c.Output(dst, f.out, f.outShape); f.in == f.out {
 		c.Check(operand.DisjointOrSame(dst, a))
 	} else {
@@ -183,6 +186,15 @@ func (f *transform) run(c *dense.Call, dst, a, work *cuda.Buffer) *cuda.Buffer {
 		c.Copy(final, out)
 	}
 	return dst
+}
+
+// checkOddLength explains a dst for the odd signal that has as many frequencies as the even one that was assumed.
+func (f *transform) checkOddLength(c *dense.Call, dst *cuda.Buffer) {
+	rank := len(f.order)
+	halved := f.order[rank-1]
+	if n := f.outShape[halved]; n%2 == 0 && dense.Extent(dst, rank-halved) == n+1 {
+		c.Failf(sci.ErrShape, "dst has shape %v, but the result has %v; for the odd length %d, give Options.Sizes", dst.Shape(), f.outShape, n+1)
+	}
 }
 
 // execute transforms in, without scaling, and returns the result: in out if cuFFT can write there.

@@ -45,7 +45,7 @@ type InfoError struct {
 
 // Error says what failed, in which matrix and at which pivot.
 func (e *InfoError) Error() string {
-	if e == nil {
+	if e == nil || e.Err == nil {
 		return "numerical failure"
 	}
 	if errors.Is(e.Err, ErrNoConvergence) {
@@ -62,11 +62,15 @@ func (e *InfoError) Unwrap() error {
 	return e.Err
 }
 
-// Check waits for info, and returns an [InfoError] that wraps failure if any element is not 0.
+// Check waits for info, and returns an [InfoError] that wraps failure if any element is not 0. failure is the
+// error that the routine's comment names.
 func Check(s *cuda.Stream, info *cuda.Buffer, failure error) error {
 	c := dense.Begin(s, "lapack.Check")
 	if c.Input("info", info); c.OK() && info.DType() != cuda.Int32 {
 		c.Failf(sci.ErrType, "info holds %v, and must hold int32", info.DType())
+	}
+	if failure == nil {
+		c.Failf(cuda.ErrInvalid, "failure is nil; pass the routine's own, such as lapack.ErrSingular")
 	}
 	c.NeedHost("call it after launching the graph")
 	check(c, info, always(failure))

@@ -327,6 +327,8 @@ func TestMistakes(t *testing.T) {
 		{lapack.Gesvdj(s, f.Out(33, 1), f.Out(1), nil, nil, nil), sci.ErrShape, "use Gesvd"},
 		{lapack.Geev(s, square, f.Out(3), nil, nil), sci.ErrType, "must hold complex128"},
 		{lapack.Check(s, square, lapack.ErrSingular), sci.ErrType, "int32"},
+		{lapack.Check(s, f.Upload([]int32{0, 2}), nil), cuda.ErrInvalid, "failure is nil"},
+		{lapack.Check(s, f.Upload([]int32{0}), nil), cuda.ErrInvalid, "failure is nil"},
 		{captured, cuda.ErrInvalid, "info Buffer"},
 	} {
 		require.ErrorIs(t, test.err, test.class)

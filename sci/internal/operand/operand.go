@@ -2,15 +2,18 @@
 package operand
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/arrays"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/strides"
 	"github.com/gocudacore/cuda/sci"
+	"github.com/gocudacore/cuda/sci/internal/expr"
 )
 
 // A Call owns the Buffers that one public call makes. It ends with End or Return.
@@ -45,11 +48,22 @@ func (c *Call) Input(name string, array any) (*cuda.Buffer, error) {
 
 // Describe returns the type and shape that Input would give, and copies nothing.
 func (c *Call) Describe(array any) (cuda.DType, []int, error) {
-	described, _, err := c.Stream.Describe(array)
+	described, _, err := c.describe(array)
 	if err != nil {
 		return cuda.DType{}, nil, err
 	}
 	return unnested(described.DType, described.Shape)
+}
+
+// describe has its own advice for a scalar, which a launch would take for a mistyped address.
+func (c *Call) describe(array any) (cuda.ArrayInterface, cuda.MemoryKind, error) {
+	described, kind, err := c.Stream.Describe(array)
+	if errors.Is(err, arrays.ErrNotArray) {
+		if _, scalar := expr.ScalarOf(array); scalar {
+			err = errclass.Errorf(cuda.ErrInvalid, "%v is a scalar, and an array is needed; pass a slice, such as []%[1]T{%[1]v}", array)
+		}
+	}
+	return described, kind, err
 }
 
 func (c *Call) input(array any) (*cuda.Buffer, error) {
@@ -58,7 +72,7 @@ func (c *Call) input(array any) (*cuda.Buffer, error) {
 	if isBuffer && b.Ptr() != 0 && c.StreamIsOpen() {
 		return b, nil
 	}
-	_, kind, err := c.Stream.Describe(array)
+	_, kind, err := c.describe(array)
 	switch {
 	case err != nil:
 		return nil, err
