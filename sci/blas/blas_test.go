@@ -41,7 +41,7 @@ type flags struct {
 func choose(f *fixture) flags {
 	op, uplo, diag, side := f.Rand.IntN(3), f.Rand.IntN(2), f.Rand.IntN(2), f.Rand.IntN(2)
 	return flags{
-		blas.Op(op), uplo == 1, diag == 1, side == 1,
+		blas.Op(op), blas.Uplo(uplo), blas.Diag(diag), blas.Side(side),
 		[]reference.Transpose{reference.NoTrans, reference.Trans, reference.ConjTrans}[op],
 		[]reference.Uplo{reference.Lower, reference.Upper}[uplo],
 		[]reference.Diag{reference.NonUnit, reference.Unit}[diag],
@@ -320,7 +320,7 @@ func TestReducedPrecision(t *testing.T) {
 			f.Within(tolerance, half.String(), want, f.Get(got))
 		}
 	}
-	for precision, tolerance := range map[blas.Precision]float64{blas.Exact: 2e-6, blas.TF32: 1e-3, blas.Half: 1e-3, blas.BFloat16: 1e-2} {
+	for precision, tolerance := range map[blas.Precision]float64{blas.Exact: 2e-6, blas.TF32: 1e-3, blas.Float16: 1e-3, blas.BFloat16: 1e-2} {
 		for _, f := range []*fixture{f, f.Complex()} {
 			got := f.Out(96, 80)
 			f.OK(blas.GemmEx(f.Stream, precision, blas.NoTrans, blas.NoTrans, 1, f.In(a), f.In(b), 0, got))
