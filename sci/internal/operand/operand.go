@@ -9,7 +9,6 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/arrays"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/strides"
 	"github.com/gocudacore/cuda/sci"
@@ -58,7 +57,7 @@ func (c *Call) Describe(array any) (cuda.DType, []int, error) {
 // describe has its own advice for a scalar, which a launch would take for a mistyped address.
 func (c *Call) describe(array any) (cuda.ArrayInterface, cuda.MemoryKind, error) {
 	described, kind, err := c.Stream.Describe(array)
-	if errors.Is(err, arrays.ErrNotArray) {
+	if errors.Is(err, cuda.ErrInvalid) && c.StreamIsOpen() {
 		if _, scalar := expr.ScalarOf(array); scalar {
 			err = errclass.Errorf(cuda.ErrInvalid, "%v is a scalar, and an array is needed; pass a slice, such as []%[1]T{%[1]v}", array)
 		}
