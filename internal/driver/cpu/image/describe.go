@@ -1,12 +1,13 @@
 package image
 
 import (
-	"bytes"
 	"cmp"
 	"debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,9 @@ import (
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
 	"github.com/gocudacore/cuda/internal/signature"
 )
+
+// maxFilled is as far as code can address, so no program that links has contents beyond it.
+const maxFilled = math.MaxInt32
 
 // A describer reads one linked program.
 type describer struct {
@@ -33,11 +37,14 @@ type describer struct {
 // New describes linked, the shared object made from o.Padded. variables is rewrite.Result.Variables, and
 // expressions are those given to rewrite.NameExpressions.
 func New(o *Object, linked []byte, variables map[string]bool, expressions []string) (*Image, error) {
-	f, err := elf.NewFile(bytes.NewReader(linked))
+	f, err := open(linked)
 	if err != nil {
 		return nil, err
 	}
 	size, filled := memorySize(f)
+	if filled > maxFilled {
+		return nil, fmt.Errorf("its code and initialised variables span %d bytes, and the limit is %d", filled, maxFilled)
+	}
 	d := &describer{object: o, byName: map[string]*elf.Symbol{}, image: &Image{linked: linked, Size: size}}
 	if d.symbols, err = f.Symbols(); err != nil {
 		return nil, err
@@ -46,7 +53,7 @@ func New(o *Object, linked []byte, variables map[string]bool, expressions []stri
 		d.byName[d.symbols[i].Name] = &d.symbols[i]
 	}
 	d.memory = make([]byte, filled)
-	if _, err := place(f, d.memory, 0, nil); err != nil {
+	if _, err := place(f, d.memory, size, 0, nil); err != nil {
 		return nil, err
 	}
 	if err := d.readDebug(f); err != nil {
@@ -54,6 +61,9 @@ func New(o *Object, linked []byte, variables map[string]bool, expressions []stri
 	}
 	for _, section := range f.Sections {
 		if section.Name == ".rodata" || section.Name == ".data.rel.ro" {
+			if !within(section.Addr, section.Size, size) {
+				return nil, outside(section.Name)
+			}
 			d.image.Data = append(d.image.Data, Range{Offset: int(section.Addr), Size: int(section.Size)})
 		}
 	}
@@ -79,9 +89,9 @@ func (d *describer) readDebug(f *elf.File) error {
 	}
 	d.types, d.definitions = signature.NewReader(data, len(d.image.linked)), map[uint64]*dwarf.Entry{}
 	const opAddress = 0x03
-	for r := data.Reader(); ; {
-		e, err := r.Next()
-		if e == nil {
+	r := data.Reader()
+	for e, err := range entries(r) {
+		if err != nil {
 			return err
 		}
 		if address, ok := e.Val(dwarf.AttrLowpc).(uint64); ok && e.Tag == dwarf.TagSubprogram {
@@ -91,6 +101,7 @@ func (d *describer) readDebug(f *elf.File) error {
 			d.definitions[binary.LittleEndian.Uint64(at[1:])] = e
 		}
 	}
+	return nil
 }
 
 func (d *describer) addGlobals(variables map[string]bool) error {
@@ -98,6 +109,9 @@ func (d *describer) addGlobals(variables map[string]bool) error {
 		s := &d.symbols[i]
 		if elf.ST_TYPE(s.Info) != elf.STT_OBJECT || d.object.variables[d.object.sections[s.Name]] == nil {
 			continue
+		}
+		if !within(s.Value, s.Size, d.image.Size) || !within(s.Value, uint64(paddedSize(int(s.Size))), d.image.Size) {
+			return outside("the variable " + s.Name)
 		}
 		offset, size, name := int(s.Value), int(s.Size), signature.SourceName(s.Name)
 		d.image.Data = append(d.image.Data, Range{Name: name, Offset: offset, Size: size})
@@ -136,15 +150,30 @@ func numberAfter(name, prefix string) (int, bool) {
 	return n, found && err == nil
 }
 
+// An entry has an address, a thunk and a count, and then that many slots.
+const entryHeaderSize, slotSize = 24, 12
+
+func badEntry(symbol string) error {
+	return fmt.Errorf("%.200s does not describe a kernel or a variable", symbol)
+}
+
 // addEntries reads the structs of the prelude's entry.h.
 func (d *describer) addEntries(expressions []string) error {
 	for _, s := range d.symbols {
 		index, named := numberAfter(s.Name, rewrite.NamePrefix)
-		if _, isEntry := numberAfter(s.Name, rewrite.EntryPrefix); !isEntry && (!named || index >= len(expressions)) {
+		named = named && index >= 0 && index < len(expressions)
+		if _, isEntry := numberAfter(s.Name, rewrite.EntryPrefix); !isEntry && !named {
 			continue
+		}
+		if !within(s.Value, s.Size, len(d.memory)) || s.Size < entryHeaderSize {
+			return badEntry(s.Name)
 		}
 		entry := d.memory[s.Value:][:s.Size]
 		address, thunk := binary.LittleEndian.Uint64(entry), binary.LittleEndian.Uint64(entry[8:])
+		count := binary.LittleEndian.Uint64(entry[16:])
+		if count > (s.Size-entryHeaderSize)/slotSize || thunk >= uint64(d.image.Size) || thunk == 0 && !named {
+			return badEntry(s.Name)
+		}
 		var aliases *[]string
 		if thunk == 0 {
 			i := slices.IndexFunc(d.image.Globals, func(g Global) bool { return g.Offset == int(address) })
@@ -153,7 +182,7 @@ func (d *describer) addEntries(expressions []string) error {
 			}
 			aliases = &d.image.Globals[i].Aliases
 		} else {
-			k, err := d.kernelAt(address, entry)
+			k, err := d.kernelAt(address, thunk, entry[entryHeaderSize:][:count*slotSize])
 			if err != nil {
 				return err
 			}
@@ -179,7 +208,7 @@ func (e *NameError) Error() string {
 }
 
 // kernelAt returns nil if no function lies at address.
-func (d *describer) kernelAt(address uint64, entry []byte) (*Kernel, error) {
+func (d *describer) kernelAt(address, thunk uint64, slots []byte) (*Kernel, error) {
 	if i := slices.IndexFunc(d.image.Kernels, func(k Kernel) bool { return k.Function == int(address) }); i >= 0 {
 		return &d.image.Kernels[i], nil
 	}
@@ -190,7 +219,10 @@ func (d *describer) kernelAt(address uint64, entry []byte) (*Kernel, error) {
 		return nil, nil
 	}
 	symbol := d.symbols[i]
-	k := Kernel{Kernel: signature.FromSymbol(symbol.Name), Function: int(address), Thunk: int(binary.LittleEndian.Uint64(entry[8:]))}
+	if address >= uint64(d.image.Size) {
+		return nil, outside("the kernel " + symbol.Name)
+	}
+	k := Kernel{Kernel: signature.FromSymbol(symbol.Name), Function: int(address), Thunk: int(thunk)}
 	if e := d.definitions[address]; e != nil {
 		params, err := d.types.Params(e)
 		if err != nil {
@@ -199,13 +231,15 @@ func (d *describer) kernelAt(address uint64, entry []byte) (*Kernel, error) {
 		k.Params, k.Untyped = params, false
 	}
 	var sizes, aligns []int
-	for slot := range slices.Chunk(entry[24:][:12*binary.LittleEndian.Uint64(entry[16:])], 12) {
+	for slot := range slices.Chunk(slots, slotSize) {
 		field := func(i int) int { return int(binary.LittleEndian.Uint32(slot[4*i:])) }
 		k.Slots, sizes, aligns = append(k.Slots, driver.Slot{Offset: field(0), Size: field(1)}), append(sizes, field(1)), append(aligns, field(2))
 	}
 	k.Kernel = signature.Reconcile(k.Kernel, sizes)
 	for i, p := range k.Params {
-		if p.Type.Kind == ctype.Struct && p.Type.Align != aligns[i] {
+		if p.Type.Size != sizes[i] { // Reconcile takes a size of 0 for one that is unknown.
+			k.Params[i].Type = &ctype.Type{Kind: ctype.Opaque, Size: sizes[i]}
+		} else if p.Type.Kind == ctype.Struct && p.Type.Align != aligns[i] && bits.OnesCount(uint(aligns[i])) == 1 {
 			aligned := *p.Type
 			aligned.Align = aligns[i]
 			k.Params[i].Type = &aligned

@@ -104,7 +104,7 @@ func (e *UndefinedError) Error() string { return "undefined symbol " + e.Symbol 
 
 // Load puts the image into memory, which has m.Size bytes and lies at the address base.
 func (m *Image) Load(memory []byte, base uint64, resolve Resolver) ([]Segment, error) {
-	f, err := elf.NewFile(bytes.NewReader(m.linked))
+	f, err := open(m.linked)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (m *Image) Load(memory []byte, base uint64, resolve Resolver) ([]Segment, e
 		}
 	}
 	clear(memory)
-	return place(f, memory, base, imports)
+	return place(f, memory, len(memory), base, imports)
 }
 
 // memorySize also returns the end of what the file has bytes for.
@@ -135,11 +135,15 @@ func memorySize(f *elf.File) (size, filled int) {
 	return size, filled
 }
 
-func place(f *elf.File, memory []byte, base uint64, imports map[string]uint64) ([]Segment, error) {
+// place fills memory, which may stop short of the image's size where only zeros follow.
+func place(f *elf.File, memory []byte, size int, base uint64, imports map[string]uint64) ([]Segment, error) {
 	var segments []Segment
 	for _, p := range f.Progs {
 		if p.Type != elf.PT_LOAD || p.Filesz == 0 {
 			continue
+		}
+		if !within(p.Vaddr, p.Filesz, len(memory)) || !within(p.Vaddr, p.Memsz, size) {
+			return nil, outside("a segment")
 		}
 		if _, err := p.ReadAt(memory[p.Vaddr:p.Vaddr+p.Filesz], 0); err != nil {
 			return nil, err
@@ -176,9 +180,12 @@ const (
 
 func (l *linker) relocate(section *elf.Section) error {
 	if section.Type == sectionRELR {
-		l.relocatePacked(l.memory[section.Addr:][:section.Size])
+		if !within(section.Addr, section.Size, len(l.memory)) {
+			return outside("a table of relocations")
+		}
+		return l.relocatePacked(l.memory[section.Addr:][:section.Size])
 	}
-	relocations, err := readRelocations(section)
+	relocations, err := readRelocations(section, len(l.symbols))
 	if err != nil {
 		return err
 	}
@@ -204,18 +211,25 @@ func (l *linker) relocate(section *elf.Section) error {
 		default:
 			return fmt.Errorf("the linker left a relocation of type %d for %q", kind, symbol.Name)
 		}
+		if !within(r.Off, 8, len(l.memory)) {
+			return outside("a relocation")
+		}
 		binary.LittleEndian.PutUint64(l.memory[r.Off:], value+uint64(r.Addend))
 	}
 	return nil
 }
 
 // relocatePacked reads words that are each an address or, if odd, a bitmap of the 63 words that come next.
-func (l *linker) relocatePacked(words []byte) {
+func (l *linker) relocatePacked(words []byte) (err error) {
 	add := func(at uint64) {
+		if !within(at, 8, len(l.memory)) {
+			err = outside("a relocation")
+			return
+		}
 		binary.LittleEndian.PutUint64(l.memory[at:], binary.LittleEndian.Uint64(l.memory[at:])+l.base)
 	}
 	var next uint64
-	for ; len(words) >= 8; words = words[8:] {
+	for ; len(words) >= 8 && err == nil; words = words[8:] {
 		word := binary.LittleEndian.Uint64(words)
 		if word&1 == 0 {
 			add(word)
@@ -229,12 +243,24 @@ func (l *linker) relocatePacked(words []byte) {
 		}
 		next += 8 * 63
 	}
+	return err
 }
 
-func readRelocations(section *elf.Section) ([]elf.Rela64, error) {
+// readRelocations is given the number of symbols, counting the null one.
+func readRelocations(section *elf.Section, symbols int) ([]elf.Rela64, error) {
 	if section.Type != sectionRelocations {
 		return nil, nil
 	}
 	relocations := make([]elf.Rela64, section.Size/uint64(binary.Size(elf.Rela64{})))
-	return relocations, binary.Read(section.Open(), binary.LittleEndian, relocations)
+	if err := binary.Read(section.Open(), binary.LittleEndian, relocations); err != nil {
+		return nil, err
+	}
+	for _, r := range relocations {
+		if index := elf.R_SYM64(r.Info); uint64(index) >= uint64(symbols) {
+			return nil, fmt.Errorf("a relocation refers to symbol %d of %d", index, symbols)
+		}
+	}
+	return relocations, nil
 }
+
+func outside(what string) error { return fmt.Errorf("%.200s lies outside the program's memory", what) }

@@ -18,7 +18,7 @@ func TestPackedRelocations(t *testing.T) {
 	require.NoError(t, err)
 	l := linker{memory: make([]byte, 8*256), base: 1000}
 	l.memory[16] = 7
-	l.relocatePacked(words)
+	require.NoError(t, l.relocatePacked(words))
 
 	var got [256]uint64
 	_, err = binary.Decode(l.memory, binary.LittleEndian, &got)

@@ -1,9 +1,7 @@
 package image
 
 import (
-	"bytes"
 	"debug/dwarf"
-	"debug/elf"
 	"path"
 	"slices"
 	"strings"
@@ -14,7 +12,7 @@ import (
 // Lines returns the line of the instruction at offset, and then the line of each call that was inlined to put it
 // there. It returns nothing where the debug information does not say.
 func (m *Image) Lines(offset int) []rewrite.Position {
-	f, err := elf.NewFile(bytes.NewReader(m.linked))
+	f, err := open(m.linked)
 	if err != nil {
 		return nil
 	}
@@ -41,14 +39,17 @@ func (m *Image) Lines(offset int) []rewrite.Position {
 
 	row := rowAt(table, pc)
 	var lines []rewrite.Position
-	for e, _ := r.Next(); e != nil && e.Tag != dwarf.TagCompileUnit; e, _ = r.Next() {
+	for e, err := range entries(r) {
+		if err != nil || e.Tag == dwarf.TagCompileUnit {
+			break
+		}
 		if e.Tag != dwarf.TagInlinedSubroutine {
 			continue
 		}
 		ranges, _ := data.Ranges(e)
 		file, _ := e.Val(dwarf.AttrCallFile).(int64)
 		line, _ := e.Val(dwarf.AttrCallLine).(int64)
-		if int(file) < len(table.Files()) && slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] }) {
+		if uint64(file) < uint64(len(table.Files())) && slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] }) {
 			lines = append(lines, position(table.Files()[file], int(line)))
 		}
 	}

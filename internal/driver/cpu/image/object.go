@@ -1,9 +1,9 @@
 package image
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,7 +25,7 @@ type Object struct {
 
 // ParseObject keeps data.
 func ParseObject(data []byte) (*Object, error) {
-	f, err := elf.NewFile(bytes.NewReader(data))
+	f, err := open(data)
 	if err != nil {
 		return nil, err
 	}
@@ -47,10 +47,16 @@ func ParseObject(data []byte) (*Object, error) {
 		}
 	}
 	for _, section := range f.Sections {
-		if section.Type != sectionRelocations || f.Sections[section.Info].Flags&elf.SHF_ALLOC == 0 {
+		if section.Type != sectionRelocations {
 			continue
 		}
-		relocations, err := readRelocations(section)
+		if uint64(section.Info) >= uint64(len(f.Sections)) {
+			return nil, fmt.Errorf("%.200q relocates section %d of %d", section.Name, section.Info, len(f.Sections))
+		}
+		if f.Sections[section.Info].Flags&elf.SHF_ALLOC == 0 {
+			continue
+		}
+		relocations, err := readRelocations(section, len(o.symbols)+1)
 		if err != nil {
 			return nil, err
 		}
