@@ -20,7 +20,7 @@ const MaxStaticShared = 48 << 10
 func (b *build) check(m *image.Image, unsupported []rewrite.Construct) error {
 	for _, symbol := range m.Imports {
 		var site int
-		if _, err := fmt.Sscanf(symbol, "_ZN8__gocuda11unsupportedILi%dE", &site); err == nil && site < len(unsupported) {
+		if _, err := fmt.Sscanf(symbol, "_ZN8__gocuda11unsupportedILi%dE", &site); err == nil && site >= 0 && site < len(unsupported) {
 			return notSupported(unsupported[site])
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/cpu/image"
+	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
 	"github.com/gocudacore/cuda/internal/fuzztest"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/source"
@@ -27,6 +29,11 @@ func TestManyMessagesAboutOneLongLine(t *testing.T) {
 		require.ErrorAs(t, buildWith(text, log).refusal(), &refusal)
 		require.Len(t, refusal.Diagnostics, 2000)
 	})
+}
+
+func TestImportThatOnlyLooksUnsupported(t *testing.T) {
+	m := &image.Image{Imports: []string{"_ZN8__gocuda11unsupportedILi-1EEEvv", "_ZN8__gocuda11unsupportedILi1EEEvv"}}
+	require.NoError(t, buildWith("", "").check(m, make([]rewrite.Construct, 1)))
 }
 
 // FuzzLog explains any log of the host's compiler, about any source.
