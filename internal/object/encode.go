@@ -19,6 +19,14 @@ const (
 
 // Marshal returns the binary form. Equal Codes give equal bytes.
 func (c *Code) Marshal() ([]byte, error) {
+	// This spares copying gigabytes only to refuse them.
+	var imageBytes int64
+	for _, img := range c.Images {
+		imageBytes += int64(len(img.Data))
+	}
+	if imageBytes > MaxSize-headerSize {
+		return nil, tooLarge()
+	}
 	types := typeTable{byPointer: make(map[*ctype.Type]int), byRecord: make(map[string]int)}
 	var body encoder
 	var checker ctype.Checker
@@ -41,13 +49,17 @@ func (c *Code) Marshal() ([]byte, error) {
 	}
 	out := slices.Concat(make([]byte, headerSize), binary.AppendUvarint(nil, uint64(len(types.byRecord))), types.records.data, body.data)
 	if len(out) > MaxSize {
-		return nil, errclass.Errorf(errclass.ErrInvalid, "the object code takes %d bytes, and the limit is %d; split it", len(out), MaxSize)
+		return nil, tooLarge()
 	}
 	copy(out, magic)
 	binary.LittleEndian.PutUint32(out[8:], version)
 	binary.LittleEndian.PutUint32(out[12:], crc32.ChecksumIEEE(out[headerSize:]))
 	binary.LittleEndian.PutUint64(out[16:], uint64(len(out)-headerSize))
 	return out, nil
+}
+
+func tooLarge() error {
+	return errclass.Errorf(errclass.ErrInvalid, "the object code takes too many bytes: the limit is %d; split it", MaxSize)
 }
 
 type encoder struct {
