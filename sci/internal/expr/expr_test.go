@@ -71,10 +71,10 @@ var refused = map[string]string{
 	"18446744073709551616": "not a number",
 	"é":                    "column 1",
 
-	strings.Repeat("(", MaxNesting) + "a":       "nests",
-	strings.Repeat("-", MaxNesting) + "a":       "nests",
-	strings.Repeat("a+", MaxOperations+1) + "a": "operations",
-	strings.Repeat(" ", MaxBytes) + "a":         "bytes",
+	strings.Repeat("(", MaxNesting+1) + "a":     "more than 64 deep",
+	strings.Repeat("-", MaxNesting+1) + "a":     "more than 64 deep",
+	strings.Repeat("a+", MaxOperations+1) + "a": "more than 256 operations",
+	strings.Repeat(" ", MaxBytes) + "a":         "the most is 4096",
 }
 
 func TestMistakes(t *testing.T) {
@@ -87,7 +87,8 @@ func TestMistakes(t *testing.T) {
 
 func TestTextAtTheLimits(t *testing.T) {
 	for _, text := range []string{
-		strings.Repeat("(", MaxNesting-1) + "a" + strings.Repeat(")", MaxNesting-1),
+		strings.Repeat("(", MaxNesting) + "a" + strings.Repeat(")", MaxNesting),
+		strings.Repeat("-", MaxNesting) + "a",
 		strings.Repeat("a+", MaxOperations) + "a",
 		strings.Repeat(" ", MaxBytes-1) + "a",
 		"a" + strings.Repeat("+1", MaxScalars),
@@ -106,16 +107,21 @@ func translate(text string, types ...Type) (*Code, error) {
 }
 
 func TestParameterLimits(t *testing.T) {
-	for count, fits := range map[int]bool{MaxArrays: true, MaxArrays + 1: false} {
+	sum := func(count int) error {
 		text := "x"
 		for i := 1; i < count; i++ {
 			text += fmt.Sprint("+x", i)
 		}
 		_, err := translate(text, slices.Repeat([]Type{Float32}, count)...)
-		assert.Equal(t, fits, err == nil)
+		return err
 	}
-	_, err := translate("x"+strings.Repeat("+1", MaxScalars+1), Float32)
-	assert.ErrorContains(t, err, "65 scalars")
+	require.NoError(t, sum(MaxArrays))
+	_, scalarsErr := translate("x"+strings.Repeat("+1", MaxScalars+1), Float32)
+	for want, err := range map[string]error{"17 arrays": sum(MaxArrays + 1), "65 scalars": scalarsErr} {
+		require.ErrorIs(t, err, cuda.ErrInvalid)
+		require.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, "16 and 64")
+	}
 }
 
 func TestSourceHasNoNamesOrNumbers(t *testing.T) {

@@ -97,11 +97,11 @@ func (p *parser) binary(level int) int {
 }
 
 func (p *parser) unary() int {
-	p.nesting++
-	defer func() { p.nesting-- }()
 	if p.nesting > MaxNesting {
 		return p.fail("it nests more than %d deep; split it", MaxNesting)
 	}
+	p.nesting++
+	defer func() { p.nesting-- }()
 	operator := p.token
 	if prefixes[operator] == nil {
 		return p.power()
