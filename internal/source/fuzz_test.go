@@ -71,6 +71,26 @@ func TestLimits(t *testing.T) {
 	refused("more than 64 MiB", string(spaces)+";", nil)
 }
 
+func TestLimitOnGuesses(t *testing.T) {
+	prepare := func(directories, words int) error {
+		var text strings.Builder
+		for i := range words {
+			fmt.Fprintf(&text, "#define W /w%d\n", i) // An absolute name counts, and is not looked for.
+		}
+		headers := map[string]string{}
+		for i := range directories - 1 { // The source's own is the last.
+			fmt.Fprintf(&text, "#include <%d/a.h>\n", i)
+			headers[fmt.Sprintf("%d/a.h", i)] = "#include NAME"
+		}
+		_, err := Prepare(object.Source{Text: text.String(), Headers: headers})
+		return err
+	}
+	require.NoError(t, prepare(1<<10, 1<<10))
+	err := prepare(17, (1<<20+1)/17)
+	require.ErrorIs(t, err, driver.ErrInvalid)
+	require.ErrorContains(t, err, "17 directories of kernel.cu, with 61681 words that could be names, and the limit is 1048576")
+}
+
 func TestScanIsLinear(t *testing.T) {
 	for _, piece := range []string{"\n#include /*", "*/#include <", "__has_include /*", `__has_include("`, "include "} {
 		text := strings.Repeat(piece, 300_000)
@@ -134,5 +154,19 @@ func FuzzNormalize(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, text, again)
 		}
+	})
+}
+
+// FuzzJoin takes the sources that object code carries, which nothing has prepared since it was read.
+func FuzzJoin(f *testing.F) {
+	f.Add("a.cu", "#define LOCAL 1\n # define\tF(x) \\", "G(x)", "int b;")
+	f.Fuzz(func(t *testing.T, name, first, macro, second string) {
+		parts := []*object.Source{{Name: name, Text: first, Defines: map[string]string{macro: "1"}}, {Name: "b.cu", Text: second}}
+		fuzztest.Bounded(t, len(name+first+macro+second), func() {
+			all, ok := Join("all", parts)
+			require.True(t, ok)
+			require.Contains(t, all.Text, "\n"+first+"\n\n#undef ")
+			require.Contains(t, all.Text, "\n#line 1 \"b.cu\"\n"+second+"\n\n")
+		})
 	})
 }
