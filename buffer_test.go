@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -226,4 +227,17 @@ func TestTrimGivesMemoryBackToTheSystem(t *testing.T) {
 	after, _, err := f.dev.MemoryInfo()
 	f.ok(err)
 	assert.Greater(t, after, free-free/10)
+}
+
+func TestLimitOnAxes(t *testing.T) {
+	s := testDevice(t).Stream()
+	values := randomFloats(1, 1<<16)
+	b := must(s.Upload(values, repeat(2, 16)...))
+	// Reversing sixteen axes of two reverses the bits of an index.
+	for i, v := range read[float32](t, s, must(b.Transpose())) {
+		require.Equal(t, values[bits.Reverse16(uint16(i))], v)
+	}
+	_, err := s.Alloc(cuda.Float32, repeat(1, 17)...)
+	require.ErrorIs(t, err, cuda.ErrInvalid)
+	require.ErrorContains(t, err, "the most is 16")
 }

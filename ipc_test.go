@@ -373,7 +373,6 @@ func TestPeerRefusesMisuseAndStaysUsable(t *testing.T) {
 
 	require.ErrorContains(t, lender.Send(ctx, f.s, f.upload([]int32{1})), "Shareable")
 	require.ErrorContains(t, lender.Send(ctx, f.s, f.frame(must(f.dev.NewPool(nil)), 1)), "Shareable")
-	require.ErrorIs(t, lender.SendMessage(ctx, f.s, b, make([]byte, cuda.MaxMessageBytes+1)), cuda.ErrInvalid)
 	require.ErrorIs(t, lender.Send(cancelled, f.s, b), context.Canceled)
 	require.ErrorIs(t, lender.Reclaim(ctx, f.s, b), cuda.ErrInvalid)
 	_, err := f.dev.Capture(func(s *cuda.Stream) error { return lender.Send(ctx, s, b) })

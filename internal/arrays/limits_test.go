@@ -38,6 +38,9 @@ func TestLimits(t *testing.T) {
 
 	require.NoError(t, recognise(with(one, maxRecord, nil)))
 	refused("more than 1048576 bytes", with(one, maxRecord+1, nil))
+	filling := []any{"a", "|u1", []int{maxRecord}}
+	require.NoError(t, recognise(with(one, maxRecord, []any{filling})))
+	refused("more than 1048576 bytes", with(one, maxRecord, []any{filling, field}))
 	require.NoError(t, recognise(with(one, maxFields, slices.Repeat([]any{field}, maxFields))))
 	refused("more than 4096 fields", with(one, maxFields+1, slices.Repeat([]any{field}, maxFields+1)))
 
@@ -60,8 +63,17 @@ func TestLimits(t *testing.T) {
 	refused("more than 16 slices", reflect.Zero(reflect.SliceOf(slice)).Interface())
 	refused("the limit is 268435456", mat.NewDiagDense(1<<14+1, nil))
 
+	var wrapped mat.Matrix = mat.NewDense(1, 2, nil)
+	for range 32 {
+		wrapped = mat.Transpose{Matrix: wrapped}
+	}
+	require.NoError(t, recognise(wrapped))
+	refused("wraps arrays more than 32 deep", mat.Transpose{Matrix: wrapped})
+
 	assert.False(t, tooManyRows([]int{1 << 14, 1 << 14, 1 << 20}))
 	plane := make([][]float32, 1<<14)
+	// Listing so many rows would take 2 GiB. That they are found to be ragged shows that they passed the limit.
+	refused("ragged", slices.Repeat([][][]float32{slices.Concat([][]float32{{0}}, plane[1:])}, 1<<14))
 	refused("more than 268435456 rows", slices.Repeat([][][]float32{plane}, 1<<14+1))
 
 	type pair struct {
@@ -71,4 +83,17 @@ func TestLimits(t *testing.T) {
 	require.NoError(t, recognise([][ctype.MaxMembers / 2]pair{}))
 	require.NoError(t, recognise([][1 << 12][1 << 12][3]uint8{}))
 	refused("more than 1048576 fields", [][ctype.MaxMembers/2 + 1]pair{})
+}
+
+// The elements are bytes and nothing fills them, where a real matrix would take 2 GiB.
+func TestLimitOnDenseCopies(t *testing.T) {
+	expand := func(rows, cols int) (Array, error) {
+		return denseCopy(reflect.ValueOf(mat.DiagDense{}), reflect.TypeFor[uint8](), rows, cols, func(reflect.Value) {})
+	}
+	a, err := expand(1<<14, 1<<14)
+	require.NoError(t, err)
+	assert.Equal(t, 1<<28, a.Layout.Len())
+	_, err = expand(1, 1<<28+1)
+	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorContains(t, err, "the limit is 268435456")
 }

@@ -102,9 +102,14 @@ func TestLimits(t *testing.T) {
 	assert.Zero(t, params("_Z1k"+strings.Repeat("P", maxDepth)+"i"))
 	assert.Zero(t, params("_Z1kN"+strings.Repeat("1a", 5000)+"E"))
 
+	named := func(n int) string { return "_Z1k" + strconv.Itoa(n) + strings.Repeat("x", n) }
+	assert.Equal(t, 1, params(named(64<<10-len("const "))))
+	assert.Zero(t, params(named(64<<10-len("const ")+1)))
+
 	assert.Equal(t, 4001, params("_Z1kPK6float4"+strings.Repeat("S1_", 4000)), "as many as a kernel can take")
 	long := "60000" + strings.Repeat("x", 60000)
-	assert.Equal(t, 201, params("_Z1k"+long+strings.Repeat("S_", 200)))
+	assert.Equal(t, 1+258, params("_Z1k"+long+strings.Repeat("S_", 258)), "each repeat adds to the symbol's length too")
+	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 259)))
 	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 20_000)))
 	assert.Equal(t, 1000, params("_Z1kIJ"+strings.Repeat("i", 1000)+"EEvDpPKT_"))
 	assert.Zero(t, params("_Z1kIJ"+strings.Repeat("i", 300)+"EEv"+strings.Repeat("DpT_", 10_000)))

@@ -15,6 +15,18 @@ import (
 // The structs hold these arrays' addresses as integers, so they must not be on a stack, which can move.
 var dims, writtenDims [2 * (driver.MaxRank + 1)]int64
 
+func TestLimitOnAxes(t *testing.T) {
+	clear(dims[:])
+	in := legacy{tensor: tensor{data: 1 << 30, device: Device{Type: CUDA}, ndim: 16, dtype: dataType{codeFloat, 32, 1}, shape: uintptr(unsafe.Pointer(&dims))}}
+	a, err := Read(unsafe.Pointer(&in), true)
+	require.NoError(t, err)
+	require.Len(t, a.Layout.Shape, 16)
+	in.tensor.ndim++
+	_, err = Read(unsafe.Pointer(&in), true)
+	require.ErrorIs(t, err, driver.ErrInvalid)
+	require.ErrorContains(t, err, "up to 16")
+}
+
 // FuzzRead sets every field of a tensor but its pointers to the shape and strides, which are taken on trust.
 func FuzzRead(f *testing.F) {
 	seed, err := binary.Append(nil, binary.LittleEndian, []int64{3, 4, -4, 1})

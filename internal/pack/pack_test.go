@@ -269,6 +269,24 @@ func TestLargePointees(t *testing.T) {
 	})
 }
 
+func TestLimitOnFields(t *testing.T) {
+	// The cells are packed, so they count towards the limit but are compared as one run of bytes.
+	compare := func(fields int) error {
+		cell := record("Cell", 2, 2, field("v", 0, cHalf))
+		cells := &ctype.Type{Kind: ctype.Array, Elem: cell, Len: fields - 1, Size: 2 * (fields - 1)}
+		elem, err := dtype.Of(reflect.StructOf([]reflect.StructField{
+			{Name: "Tag", Type: reflect.TypeFor[int8]()}, {Name: "Cells", Type: reflect.ArrayOf(cells.Size, reflect.TypeFor[byte]())},
+		}))
+		require.NoError(t, err)
+		_, err = Elements(record("Grid", 1+cells.Size, 1, field("tag", 0, cChar), field("cells", 1, cells)), elem)
+		return err
+	}
+	require.NoError(t, compare(1<<20))
+	err := compare(1<<20 + 1)
+	require.ErrorIs(t, err, driver.ErrInvalid)
+	require.ErrorContains(t, err, "more than 1048576 fields")
+}
+
 func TestNothingAllocatesOrEscapes(t *testing.T) {
 	dst, n := make([]byte, 32), 1000
 	assert.Zero(t, testing.AllocsPerRun(100, func() {

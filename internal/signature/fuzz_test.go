@@ -178,6 +178,19 @@ func TestCostlyDebugInformationIsRefused(t *testing.T) {
 	assert.Equal(t, []string{"k(...)"}, spellKernels(kernels), "the image can still be used")
 }
 
+func TestLimitOnReads(t *testing.T) {
+	// Each entry is one byte, and there are more than the fixed allowance could give one further read each.
+	read := func(readsPerByte int) error {
+		e := newEntries()
+		e.add(bytes.Repeat([]byte{99}, freeWork+2000)...)
+		flags := slices.Concat([]byte{99, 0x24, 0}, bytes.Repeat([]byte{0x3f, 0x19}, readsPerByte-1), []byte{0, 0})
+		_, err := readBounded(t, debugCubin(append(flags, abbreviations...), e.taking(), nil))
+		return err
+	}
+	require.NoError(t, read(8))
+	require.ErrorIs(t, read(9), errTooMuchWork)
+}
+
 func TestFatbinOfManyMembers(t *testing.T) {
 	const members = 30_000
 	data := slices.Clone(objectFixture(t, "fill.fatbin")[:16])

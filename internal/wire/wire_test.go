@@ -92,6 +92,23 @@ func TestEncodeRefusesWhatDecodeWould(t *testing.T) {
 	assert.LessOrEqual(t, len(largest), MaxBytes)
 }
 
+func TestLimitOnElementSize(t *testing.T) {
+	loan := &Loan{Element: Element{Size: 1 << 30, Runs: []dtype.Run{{Kind: ctype.Uint, Size: 1, Count: 1 << 30}}}}
+	data, err := Encode(loan)
+	require.NoError(t, err)
+	got, _, err := Decode(data)
+	require.NoError(t, err)
+	assert.Equal(t, loan, got)
+
+	loan.Element.Size++
+	_, encodeErr := Encode(loan)
+	_, _, decodeErr := Decode(sealed(bytes.Replace(data, []byte{0, 0, 0, 0x40}, []byte{1, 0, 0, 0x40}, 1)))
+	for _, err := range []error{encodeErr, decodeErr} {
+		require.ErrorIs(t, err, driver.ErrInvalid)
+		require.ErrorContains(t, err, "size is 1073741825, and may be 0 to 1073741824")
+	}
+}
+
 // sealed mends a message's length and checksum.
 func sealed(message []byte) []byte {
 	message = bytes.Clone(message)

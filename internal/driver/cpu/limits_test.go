@@ -34,3 +34,13 @@ func TestOversizedPrograms(t *testing.T) {
 		require.ErrorContains(t, err, limit)
 	}
 }
+
+func TestSharedVariablesNearTheLimit(t *testing.T) {
+	r := open(t, cpu.Options{})
+	// In either order, one of the kernel's variables lies beyond the one that no kernel uses.
+	r.load(object.Source{Text: `__shared__ volatile int a; __shared__ char unused[(15 << 20) - (12 << 10)]; __shared__ volatile int b;
+		__global__ void k(int *out) { a = 3; b = 4; *out = a + b; }`})
+	out := r.ints(1)
+	r.run("k", 1, 1, out)
+	require.Equal(t, []int32{7}, download[int32](r, out, 1))
+}

@@ -1,7 +1,9 @@
 package rewrite
 
 import (
+	"math"
 	"regexp"
+	"sort"
 	"strings"
 	"testing"
 
@@ -123,6 +125,22 @@ func TestLimits(t *testing.T) {
 	for _, piece := range []string{"a < ", "__forceinline__ ", "int warpSize;"} {
 		refused("1024 steps a token", strings.Repeat(piece, 3000))
 	}
+}
+
+func TestLimitOnSteps(t *testing.T) {
+	statement := func(operators int) string { return strings.Repeat("a < ", operators) }
+	past := sort.Search(2000, func(operators int) bool {
+		l, err := lex(statement(operators))
+		require.NoError(t, err)
+		unlimited := translator{lexer: l, steps: math.MaxInt}
+		require.NoError(t, unlimited.namespace(0, len(l.tokens)))
+		require.NoError(t, unlimited.everywhere())
+		return math.MaxInt-unlimited.steps > 1<<20+1024*len(l.tokens)
+	})
+	_, err := Translate(statement(past-1), Options{})
+	require.NoError(t, err)
+	_, err = Translate(statement(past), Options{})
+	require.ErrorContains(t, err, "more than 1024 steps a token")
 }
 
 func FuzzTranslate(f *testing.F) {
