@@ -4,7 +4,7 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nolintlint, revive, testifylint, unconvert, usetesting]
   settings:
     misspell:
-      ignore-rules: [cancelled, cancelling]
+      ignore-rules: [cancelled, cancelling, rela]
     nolintlint:
       require-explanation: true
       require-specific: true

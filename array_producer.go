@@ -13,29 +13,34 @@ import (
 // A producer is the stream that another library's array has its pending work on. A handle of 0 is none.
 type producer struct {
 	handle uintptr
-	// gpu is the ordinal of the one that has the memory. Every GPU's default stream has the same handle.
+	// gpu is the ordinal of the one that the memory was allocated on.
 	gpu int
 }
 
+// defaultStream is the handle of CUDA's legacy default stream, on every GPU.
+const defaultStream = 1
+
 // needsOrdering is false for no stream, and for q's own.
 func (p producer) needsOrdering(q *queue) bool {
-	return p.handle != 0 && (p.handle != q.handle || p.gpu != q.dev.properties.Ordinal)
+	return p.handle != 0 && (p.handle != q.handle || p.handle == defaultStream && p.gpu != q.dev.properties.Ordinal)
 }
 
 // borrow returns p's stream, and the context whose events can be recorded on it.
 func (d *Device) borrow(p producer) (driver.Stream, driver.Context, error) {
-	if multi, ok := d.ctx.(driver.MultiGPU); ok && p.gpu != d.properties.Ordinal {
-		home, err := multi.Sibling(p.gpu)
-		if err != nil {
-			return nil, nil, err
-		}
-		// The array may also name a stream of this GPU.
-		if stream, err := home.BorrowStream(p.handle); !errors.Is(err, ErrInvalid) {
-			return stream, home, err
+	multi, ok := d.ctx.(driver.MultiGPU)
+	abroad := ok && p.gpu >= 0 && p.gpu != d.properties.Ordinal
+	if !abroad || p.handle != defaultStream {
+		// Another GPU's array may still name a stream of this one.
+		if stream, err := d.ctx.BorrowStream(p.handle); !abroad || !errors.Is(err, ErrInvalid) {
+			return stream, d.ctx, err
 		}
 	}
-	stream, err := d.ctx.BorrowStream(p.handle)
-	return stream, d.ctx, err
+	home, err := multi.Sibling(p.gpu)
+	if err != nil {
+		return nil, nil, err
+	}
+	stream, err := home.BorrowStream(p.handle)
+	return stream, home, err
 }
 
 // withProducer calls f with what borrow returns, if p is a stream.

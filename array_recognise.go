@@ -146,7 +146,9 @@ func (d *Device) locate(o *operand, lo, hi int) error {
 	case l.Bytes > 0 && (lo < -offset || hi > l.Bytes-offset):
 		return invalid("a %T spans bytes %d to %d of an allocation of %d", o.value, offset+lo, offset+hi, l.Bytes)
 	}
-	if o.kind, o.reachable = MemoryKind(l.Kind), l.Reachable; o.kind == DeviceMemory && !d.IsCPU() {
+	o.kind, o.reachable = MemoryKind(l.Kind), l.Reachable
+	// Memory that every GPU uses alike says nothing of whose default stream is meant.
+	if !d.IsCPU() && (o.kind == DeviceMemory || o.producer.handle != defaultStream) {
 		o.producer.gpu = l.Ordinal
 	}
 	return nil

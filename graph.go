@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"context"
 	"runtime"
 
 	"go.uber.org/multierr"
@@ -32,6 +33,9 @@ type graphState struct {
 	lastMark  race.Mark
 	// updated means that the driver may not know to keep the next launch after the last.
 	updated bool
+	// ended is an event after the last launch, if marked is set.
+	ended  driver.Event
+	marked bool
 }
 
 // instantiate takes over p, even if it fails.
@@ -70,7 +74,7 @@ func (g *graphState) load(p *plan) (err error) {
 	var l lowering
 	graph := l.lower(p)
 	if g.executable == nil {
-		g.executable, err = withRoom(g.dev, func() (driver.Executable, error) { return g.dev.ctx.Instantiate(graph) })
+		g.executable, err = withRoom(context.Background(), g.dev, func() (driver.Executable, error) { return g.dev.ctx.Instantiate(graph) })
 	} else {
 		err = g.executable.Update(graph)
 	}
@@ -120,6 +124,9 @@ func (g *Graph) Close() error {
 func (g *graphState) releaseResource() error {
 	g.mu.Lock()
 	err := g.executable.Destroy()
+	if g.ended != nil {
+		err = multierr.Append(err, g.ended.Destroy())
+	}
 	g.plan.release()
 	g.plan, g.usage, g.index, g.hostNodes, g.outputs = nil, nil, nil, nil, nil
 	g.mu.Unlock()

@@ -54,7 +54,7 @@ func (def *GraphDefinition) Call(after []*Node, reads, writes []*Buffer, f func(
 	return def.addOne("Call", after, func(w *work) error { return w.call(reads, writes, f) })
 }
 
-// Child adds a node that runs g, as it is now.
+// Child adds a node that runs g, as it is now. The node shares the buffers that g holds.
 func (def *GraphDefinition) Child(after []*Node, g *Graph) (*Node, error) {
 	return def.addOne("Child", after, func(w *work) error { return w.launchGraph(g) })
 }
@@ -178,7 +178,9 @@ func (n *nodeSet) findAll(nodes []*Node) ([]*entry, error) {
 	return entries, nil
 }
 
-// Instantiate makes a Graph of the definition as it is now. Graphs made from one definition are independent.
+// Instantiate makes a Graph of the definition as it is now. Graphs made from one definition are changed separately,
+// and each has its own memory for the allocation nodes. They share every other buffer, including what a captured
+// function allocated, so order their launches if any of those is written.
 func (def *GraphDefinition) Instantiate() (g *Graph, err error) {
 	defer runtime.KeepAlive(def)
 	err = def.nodes().call("GraphDefinition.Instantiate", "GraphDefinition", func(n *nodeSet) error {

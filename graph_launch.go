@@ -2,7 +2,8 @@ package cuda
 
 import "runtime"
 
-// LaunchGraph enqueues a run of g. In a capture it records g, as it is now, as a child graph.
+// LaunchGraph enqueues a run of g. In a capture it records g, as it is now, as a child graph, which
+// shares the buffers that g holds.
 func (s *Stream) LaunchGraph(g *Graph) error {
 	w, err := s.begin("LaunchGraph")
 	if err != nil {
@@ -56,10 +57,8 @@ func (w *work) launchGraph(graph *Graph) error {
 	if err := w.prepare(); err != nil {
 		return err
 	}
-	if g.updated && g.lastQueue != nil && g.lastQueue != q {
-		if err := g.lastQueue.precede(q.stream); err != nil {
-			return err
-		}
+	if err := g.orderAfterLastLaunch(q); err != nil {
+		return err
 	}
 	for _, n := range g.hostNodes {
 		n.expect(q)
@@ -72,10 +71,35 @@ func (w *work) launchGraph(graph *Graph) error {
 		return err
 	}
 	g.lastQueue, g.lastMark, g.updated = q, q.mark(), false
+	g.dev.report("marking the end of a graph's launch", g.markEnd(q)) // an error would say that it was not launched
 	for _, e := range u.records {
 		e.recordedAgain(g.lastMark)
 	}
 	return nil
+}
+
+func (g *graphState) orderAfterLastLaunch(q *queue) error {
+	switch {
+	case !g.updated || g.lastQueue == nil || g.lastQueue == q:
+		return nil
+	case g.marked:
+		return q.stream.Wait(g.ended)
+	}
+	return g.lastQueue.precede(q.stream)
+}
+
+// markEnd lets a launch after an update wait for this one alone. What the stream is given next may be waiting for that launch.
+func (g *graphState) markEnd(q *queue) error {
+	if g.marked = false; g.ended == nil {
+		event, err := g.dev.ctx.NewEvent(false)
+		if err != nil {
+			return err
+		}
+		g.ended = event
+	}
+	err := q.stream.Record(g.ended)
+	g.marked = err == nil
+	return err
 }
 
 func (w *work) recordChild(p *plan) error {

@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"errors"
+	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -98,6 +99,42 @@ func TestAGraphKeepsAllThatItUses(t *testing.T) {
 	collectUntil(t, func() bool { return collected.Load() == 1 && state.closes.Load() == 1 })
 	assert.Equal(t, 2, f.dev.Stats().Buffers, "the result and the flag")
 	runtime.KeepAlive(result)
+}
+
+func TestAnUpdatedGraphWaitsForItsLastLaunchAndNothingAfter(t *testing.T) {
+	f := setUp(t)
+	first, second, x := f.stream(), f.stream(), f.upload([]int32{0})
+	g := must(f.dev.Capture(f.digits(x, 1)))
+	release := f.hold(first)
+	f.ok(first.LaunchGraph(g))
+	releaseRest := f.hold(first)
+	defer releaseRest()
+	f.ok(g.Update(f.digits(x, 2, 3)), second.LaunchGraph(g))
+	releaseSoon(release)
+	assert.Equal(t, []int32{123}, read[int32](t, second, x))
+}
+
+func TestAGraphKeepsWhatItsLocalStateAllocated(t *testing.T) {
+	f := setUp(t)
+	var state countedCloser
+	var workspace cuda.Ptr
+	result, bump := f.upload([]int32{0}), f.kernel("bump")
+	g := must(f.dev.Capture(func(s *cuda.Stream) error {
+		must(s.Local("key", func() (io.Closer, error) {
+			b := must(s.Alloc(cuda.Int32, 1))
+			workspace = b.Ptr()
+			f.ok(b.Close())
+			return state.create()
+		}))
+		return s.Launch(bump, one, workspace, 1)
+	}))
+	assert.Len(t, g.Nodes(), 1)
+	assert.Equal(t, 2, f.dev.Stats().Buffers)
+	array := cuda.ArrayInterface{Ptr: workspace, DType: cuda.Int32, Shape: []int{1}}
+	f.ok(f.s.Copy(array, []int32{4}), f.s.LaunchGraph(g), f.s.Copy(result, array))
+	assert.EqualValues(t, 5, f.int32(result))
+	f.ok(g.Close())
+	assert.Equal(t, 1, f.dev.Stats().Buffers)
 }
 
 func TestMemoryFromACaptureIsAllocatedOnce(t *testing.T) {

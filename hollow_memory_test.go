@@ -3,6 +3,7 @@
 package cuda_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,6 +72,11 @@ func TestAnotherGPUsArrayIsOrderedWithThatGPUsStream(t *testing.T) {
 	}
 	require.NoError(t, s.Copy(dst, theirs))
 	assert.Equal(t, there.Stream().Handle(), theirs.CUDAArrayInterface().Stream)
+	for _, b := range []*cuda.Buffer{must(there.Stream().AllocPinned(cuda.Int32, 4)), must(there.Stream().AllocManaged(cuda.Int32, 4))} {
+		require.NoError(t, s.Copy(b, dst))
+		require.NoError(t, s.Copy(dst, b.CUDAArrayInterface()))
+		require.NoError(t, there.Stream().Copy(theirs, b.CUDAArrayInterface()))
+	}
 }
 
 func TestNoPlainCopyIsGivenAnotherGPUsMemory(t *testing.T) {
@@ -90,4 +96,26 @@ func TestNoPlainCopyIsGivenAnotherGPUsMemory(t *testing.T) {
 	_, err := here.Capture(func(s *cuda.Stream) error { return s.Copy(ours, theirs) })
 	require.ErrorIs(t, err, cuda.ErrNotSupported)
 	assert.ErrorContains(t, err, "EnableAccess")
+}
+
+func TestCodeAndGraphsGetTheMemoryThatIsCached(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev, counts := openGPU(t, 0), must(inject.OpenHollowCounts())
+	b := must(dev.Stream().Alloc(cuda.Int32, 4))
+	counts.Crowded.Store(1)
+	must(dev.Compile(scenarioSource, nil))
+	counts.Crowded.Store(1)
+	must(dev.Capture(func(s *cuda.Stream) error { return s.Fill(b, 1) }))
+
+	closeAndWait(t, dev, must(dev.Stream().AllocPinned(cuda.Uint8, 1))) // a trim has to wait to free this
+	counts.Crowded.Store(1)
+	holdUp(t, dev.Stream()).spares(func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*settle)
+		defer cancel()
+		_, err := dev.CompileContext(ctx, scenarioSource, nil)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		return nil
+	})
 }

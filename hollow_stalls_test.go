@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/multierr"
 
@@ -87,8 +86,8 @@ func TestDeadlinesHoldBehindAFullWrappedStream(t *testing.T) {
 	held.spares(func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
-		assert.ErrorIs(t, b.WithHost(ctx, func(any) error { return nil }), context.DeadlineExceeded)
-		assert.ErrorIs(t, dev.SyncContext(ctx), context.DeadlineExceeded)
+		require.ErrorIs(t, b.WithHost(ctx, func(any) error { return nil }), context.DeadlineExceeded)
+		require.ErrorIs(t, dev.SyncContext(ctx), context.DeadlineExceeded)
 		return nil
 	})
 }
@@ -120,8 +119,8 @@ func TestAPoolAtItsLimitWaitsForNoOtherWork(t *testing.T) {
 	holdUp(t, dev.Stream()).spares(func() error {
 		for _, bytes := range []int{1, 2048} {
 			_, err := s.AllocFrom(pool, cuda.Uint8, bytes)
-			assert.ErrorIs(t, err, cuda.ErrOutOfMemory)
-			assert.ErrorContains(t, err, "MaxBytes is 1024")
+			require.ErrorIs(t, err, cuda.ErrOutOfMemory)
+			require.ErrorContains(t, err, "MaxBytes is 1024")
 		}
 		return full.Close()
 	})

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/ctype"
@@ -25,7 +26,7 @@ type Kernel struct {
 }
 
 func newKernel(p *Program, found ctype.Kernel) (*Kernel, error) {
-	function, err := withRoom(p.life.dev, func() (driver.Function, error) { return p.module.Function(found.Symbol) })
+	function, err := withRoom(context.Background(), p.life.dev, func() (driver.Function, error) { return p.module.Function(found.Symbol) })
 	if err != nil {
 		return nil, err
 	}

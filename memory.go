@@ -66,6 +66,9 @@ func (s *Stream) allocate(name string, source memorySource, t DType, shape []int
 
 // endWith ends a call that made b, and hands b to the user or closes it.
 func (w *work) endWith(b *Buffer, err error) (*Buffer, error) {
+	if w.q.capture != nil && err == nil {
+		w.q.capture.keepIfLocal(b)
+	}
 	if err = w.end(err); err != nil {
 		if b != nil {
 			err = multierr.Append(err, b.life.close())

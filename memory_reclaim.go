@@ -83,14 +83,40 @@ func (d *Device) reclaiming(err error, allocate func() error) error {
 	return err
 }
 
-// withRoom is reclaiming, from the first attempt on, for a call that makes something in the GPU's memory.
-func withRoom[T any](d *Device, create func() (T, error)) (made T, err error) {
-	attempt := func() (err error) {
-		made, err = create()
+// withRoom is for a call that makes something other than a buffer in the GPU's memory, which the caches may have filled.
+// If that runs out it collects and trims, which ctx can leave to finish by itself, and calls create once more.
+func withRoom[T any](ctx context.Context, d *Device, create func() (T, error)) (T, error) {
+	made, err := create()
+	if !errors.Is(err, ErrOutOfMemory) {
+		return made, err
+	}
+	trimmed := make(chan error, 1)
+	go func() { trimmed <- d.makeRoom() }()
+	select {
+	case <-ctx.Done():
+		return made, multierr.Append(ctx.Err(), err)
+	case trimErr := <-trimmed:
+		if trimErr != nil {
+			return made, multierr.Append(err, trimErr)
+		}
+	}
+	// The first try may have used up what it was given, as it does a Native call that allocates.
+	if made, again := create(); !errors.Is(again, ErrNotSupported) {
+		return made, again
+	}
+	return made, err
+}
+
+func (d *Device) makeRoom() (err error) {
+	if err := d.enter(); err != nil {
 		return err
 	}
-	err = d.reclaiming(attempt(), attempt)
-	return made, err
+	defer d.leave()
+	devices, leave := d.space.enterDevices()
+	defer leave()
+	d.space.collecting.Do(func() { collect(devices) })
+	d.space.trimming.Do(func() { err = d.trim(devices, time.Now().Add(reclaimWait)) })
+	return err
 }
 
 // collect closes the unreachable objects of devices.

@@ -34,7 +34,7 @@ func (d *Device) Compile(source string, opts *CompileOptions) (*Program, error) 
 
 // CompileContext is Compile with a context, which cancels the wait for the compiler and for loading.
 func (d *Device) CompileContext(ctx context.Context, source string, opts *CompileOptions) (*Program, error) {
-	return d.load("Compile", func() (driver.Module, error) {
+	return d.load(ctx, "Compile", func() (driver.Module, error) {
 		if ctx == nil {
 			return nil, errZero("context")
 		}
@@ -48,7 +48,7 @@ func (d *Device) CompileContext(ctx context.Context, source string, opts *Compil
 
 // Load loads code that was compiled earlier, choosing the architecture that suits this device.
 func (d *Device) Load(code *ObjectCode) (*Program, error) {
-	return d.load("Load", func() (driver.Module, error) {
+	return d.load(context.Background(), "Load", func() (driver.Module, error) {
 		if code == nil || code.code == nil {
 			return nil, errZero("ObjectCode")
 		}
@@ -56,9 +56,9 @@ func (d *Device) Load(code *ObjectCode) (*Program, error) {
 	})
 }
 
-func (d *Device) load(name string, open func() (driver.Module, error)) (p *Program, err error) {
+func (d *Device) load(ctx context.Context, name string, open func() (driver.Module, error)) (p *Program, err error) {
 	err = d.call(name, func() error {
-		module, err := withRoom(d, open)
+		module, err := withRoom(ctx, d, open)
 		if err != nil {
 			return publicCompileError(err)
 		}

@@ -49,7 +49,7 @@ func (d *Device) checkPriority(priority int) error {
 }
 
 func (d *Device) newStream(priority int, parent *queue) (*Stream, error) {
-	stream, err := withRoom(d, func() (driver.Stream, error) { return d.ctx.NewStream(priority) })
+	stream, err := withRoom(context.Background(), d, func() (driver.Stream, error) { return d.ctx.NewStream(priority) })
 	if err != nil {
 		return nil, err
 	}

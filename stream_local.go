@@ -13,7 +13,8 @@ import (
 
 // Local returns a library's state for this stream, such as a cuBLAS handle, and calls create the first time that
 // key is asked for. The state is closed after the stream's last work, with the context current, and never during
-// a capture. State made in a capture lasts as long as the graph. A failure is not remembered.
+// a capture. State made in a capture lasts as long as the graph, and so does the memory of any buffer that create
+// allocates on s, even one that it closes. A failure is not remembered.
 func (s *Stream) Local(key any, create func() (io.Closer, error)) (value io.Closer, err error) {
 	w, err := s.begin("Local")
 	if err != nil {
@@ -33,6 +34,21 @@ func (s *Stream) Local(key any, create func() (io.Closer, error)) (value io.Clos
 		}
 	}
 	return q.locals.get(key, create)
+}
+
+// keepIfLocal gives the graph a new buffer that belongs to Local state. A library uses its workspace in calls that do
+// not name it, and any one node could be removed or replaced.
+func (b *branch) keepIfLocal(buffer *Buffer) {
+	if _, making := makingLocals.Current(); !making || buffer.memory.placeholder != nil {
+		return
+	}
+	r := b.recording
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ended {
+		kept := &step{dev: r.dev, holds: []hold{{resource: buffer.life, buffer: buffer, writes: true}}}
+		r.plan.extras = append(r.plan.extras, kept.start())
+	}
 }
 
 type locals struct {

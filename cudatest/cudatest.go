@@ -114,8 +114,9 @@ func adopt(t testing.TB, dev *cuda.Device, err error) *cuda.Device {
 	t.Cleanup(func() {
 		t.Helper()
 		// A test may provoke a fault, so one that has already come to light is only logged.
-		known := dev.Err()
-		if known != nil {
+		if known := dev.Err(); errors.Is(known, cuda.ErrClosed) {
+			return // and its buffers with it
+		} else if known != nil {
 			t.Logf("cudatest: the device was lost: %v", known)
 		} else if err := dev.Sync(); err != nil && !errors.Is(err, cuda.ErrClosed) {
 			t.Errorf("cudatest: work that the test did not wait for failed: %v", err)

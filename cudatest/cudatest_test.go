@@ -42,21 +42,28 @@ func TestDeviceNamesLeakedBuffers(t *testing.T) {
 	assert.ErrorIs(t, dev.Sync(), cuda.ErrClosed)
 }
 
+// dropBuffer returns once the collector has closed it.
+func dropBuffer(t testing.TB, dev *cuda.Device) {
+	_, err := dev.Stream().Alloc(cuda.Float32, 7)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { runtime.GC(); return dev.Stats().Buffers == 0 }, time.Minute, time.Millisecond)
+}
+
 func TestDeviceNamesALeakThatTheCollectorFoundFirst(t *testing.T) {
-	r := record(t, func(t testing.TB) {
-		dev := cudatest.DeviceWith(t, nil)
-		_, err := dev.Stream().Alloc(cuda.Float32, 7)
-		require.NoError(t, err)
-		require.Eventually(t, func() bool { runtime.GC(); return dev.Stats().Buffers == 0 }, time.Minute, time.Millisecond)
-	})
+	r := record(t, func(t testing.TB) { dropBuffer(t, cudatest.DeviceWith(t, nil)) })
 	assert.True(t, r.failed)
 	require.Len(t, r.messages, 1)
 	assert.Contains(t, r.output(), "left open: float32[7]")
 }
 
 func TestDeviceMayBeClosedByTheTest(t *testing.T) {
-	r := record(t, func(t testing.TB) { assert.NoError(t, cudatest.Device(t).Close()) })
-	assert.False(t, r.failed, r.output())
+	r := record(t, func(t testing.TB) {
+		dev := cudatest.DeviceWith(t, nil)
+		dropBuffer(t, dev)
+		assert.NoError(t, dev.Close())
+	})
+	assert.False(t, r.failed)
+	assert.Empty(t, r.output())
 }
 
 func TestDeviceReportsFaults(t *testing.T) {

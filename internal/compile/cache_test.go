@@ -147,10 +147,10 @@ func TestCacheFollowsNVIDIAHeaders(t *testing.T) {
 func TestSameNameInTwoDirectories(t *testing.T) {
 	needNVRTC(t)
 	root := t.TempDir()
-	write(t, root, "inc/a/use.h", "#include \"config.h\"\n#include \"../../shared.h\"")
+	write(t, root, "inc/a/use.h", "#include \"config.h\"\n#include \"../../common.h\"")
 	write(t, root, "inc/a/config.h", "#define A 1000")
-	write(t, root, "inc/config.h", "#define B 20\n#include \"../shared.h\"")
-	write(t, root, "shared.h", "#pragma once\nconstexpr int C = 3;")
+	write(t, root, "inc/config.h", "#define B 20\n#include \"../common.h\"")
+	write(t, root, "common.h", "#pragma once\nconstexpr int C = 3;")
 	write(t, root, "inc/first.h", "#define VALUE A + B + C")
 	src := object.Source{Text: "#include <a/use.h>\n#include \"config.h\"" + storeValue, Flags: []string{"-I", root + "/inc", "-include", "first.h"}}
 	assert.Equal(t, "1023", valueOf(t, src))

@@ -45,6 +45,8 @@ type HollowCounts struct {
 	StrayCopies atomic.Int64
 	// DefaultStreamRecords counts the events recorded on each GPU's default stream.
 	DefaultStreamRecords [2]atomic.Int64
+	// Crowded, which a test sets to 1, leaves no memory for code or graphs until a pool is trimmed.
+	Crowded atomic.Int64
 }
 
 // OpenHollowCounts needs the process's driver to be the hollow one.

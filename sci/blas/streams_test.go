@@ -9,6 +9,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/cudatest"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/blas"
 	"github.com/gocudacore/cuda/sci/internal/mattest"
@@ -76,6 +77,25 @@ func TestCapture(t *testing.T) {
 			f.Near("norm", want.SingularValues().Reshape(), f.Get(norm))
 		})
 	})
+}
+
+func TestACapturedCallIsOneNodeThatCanBeReplaced(t *testing.T) {
+	f := mattest.New(t, cuda.Float32)
+	cudatest.RequireGPU(t, f.Stream.Device()) // the CPU device adds copies
+	left, right := f.Random(5, 3000), f.Random(3000, 5)
+	a, b, c := f.Must(f.Stream.Alloc(f.Type, 5, 3000)), f.Must(f.Stream.Alloc(f.Type, 3000, 5)), f.Must(f.Stream.Alloc(f.Type, 5, 5))
+	f.Set(a, left)
+	f.Set(b, right)
+	times := func(alpha int) func(*cuda.Stream) error {
+		return func(s *cuda.Stream) error { return blas.Gemm(s, blas.NoTrans, blas.NoTrans, alpha, a, b, 0, c) }
+	}
+	g, err := f.Stream.Device().Capture(times(1))
+	f.OK(err)
+	defer g.Close()
+	require.Len(t, g.Nodes(), 1)
+	f.OK(g.Replace(g.Nodes()[0], times(3)))
+	f.OK(f.Stream.LaunchGraph(g))
+	f.Near("product", left.Times(right).Scaled(3), f.Get(c))
 }
 
 func TestMoreThan2To31Elements(t *testing.T) {

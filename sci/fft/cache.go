@@ -122,20 +122,12 @@ func (pc *planCache) native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func
 // release ends a use of plan. It destroys that plan if asked, or else the oldest if there are too many, after
 // waiting for the stream. A capture's plans stay, for its graph.
 func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) error {
-	pc.mu.Lock()
-	plan.users--
-	var victim *nativePlan
-	if !s.Capturing() && (destroy || len(pc.plans) > maxPlans) {
-		if i := slices.IndexFunc(pc.plans, func(p *nativePlan) bool { return p.users == 0 && (p == plan) == destroy }); i >= 0 {
-			victim = pc.plans[i]
-			victim.key, victim.users = planKey{}, 1 // Nobody finds it, and Close still does if we fail.
-		}
-	}
-	pc.mu.Unlock()
+	victim := pc.leave(plan, destroy, s.Capturing())
 	if victim == nil {
 		return nil
 	}
 	if err := s.Sync(); err != nil {
+		pc.leave(victim, false, true)
 		return err
 	}
 	return nvlib.Prepare(s, func() error {
@@ -144,6 +136,30 @@ func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) err
 		pc.mu.Unlock()
 		return new(nvlib.Frame).Call(cufft.Destroy, victim.handle)
 	})
+}
+
+// leave ends a use of plan, and returns the plan to destroy, if there is one, which nobody can then find.
+func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan {
+	pc.mu.Lock()
+	defer pc.mu.Unlock()
+	plan.users--
+	var victim *nativePlan
+	idle := 0
+	for _, p := range slices.Backward(pc.plans) {
+		if p.users == 0 {
+			victim, idle = p, idle+1
+		}
+	}
+	switch {
+	case keepAll:
+		return nil
+	case destroy && plan.users == 0:
+		victim = plan
+	case idle <= maxPlans:
+		return nil
+	}
+	victim.key, victim.users = planKey{}, 1 // It stays in the list, for Close, until it is destroyed.
+	return victim
 }
 
 // Close is called by the stream, after its last work.

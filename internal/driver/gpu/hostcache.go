@@ -36,7 +36,11 @@ func (h *hostCache) take(bytes int) (driver.Ptr, bool) {
 	return blocks[newest].ptr, true
 }
 
-// put returns what the caller must free for the cache to stay within limit: the oldest blocks, or p if it can never fit.
+// maxEvictions keeps one large block from costing a wait for each of many small ones. If its size keeps coming, it
+// still gets its room in the end.
+const maxEvictions = 4
+
+// put returns what the caller must free for the cache to stay within limit: the oldest blocks, and p if it does not fit.
 func (h *hostCache) put(p driver.Ptr, bytes, limit int) (evicted []hostBlock) {
 	if bytes > limit {
 		return []hostBlock{{ptr: p, bytes: bytes}}
@@ -44,6 +48,9 @@ func (h *hostCache) put(p driver.Ptr, bytes, limit int) (evicted []hostBlock) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for h.bytes > limit-bytes {
+		if len(evicted) == maxEvictions {
+			return append(evicted, hostBlock{ptr: p, bytes: bytes})
+		}
 		evicted = append(evicted, h.takeOldest())
 	}
 	if h.bySize == nil {

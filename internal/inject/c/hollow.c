@@ -13,13 +13,13 @@
 
 #include "abi.h"
 
-enum { INVALID_VALUE = 1, NOT_READY = 600, GROUPS = 4, GROUP_SIZE = 8, IMPORTED_BYTES = 1 << 20, ROOM = 32 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600, GROUPS = 4, GROUP_SIZE = 8, IMPORTED_BYTES = 1 << 20, ROOM = 32 };
 
 static int succeed(void) { return 0; }
 
-// Tests read this as an inject.HollowCounts.
+// Tests see this as an inject.HollowCounts.
 struct {
-	_Atomic long hostAllocations, hostFrees, strayCopies, defaultStreamRecords[2];
+	_Atomic long hostAllocations, hostFrees, strayCopies, defaultStreamRecords[2], crowded;
 } hollow_counts;
 
 static uintptr_t new_handle(void) {
@@ -233,6 +233,8 @@ static int locate(unsigned count, const CUpointer_attribute *asked, void **answe
 
 // Code and graphs. A function's handle is its number of parameters.
 
+static int make_if_room(uintptr_t *handle) { return hollow_counts.crowded ? OUT_OF_MEMORY : make(handle); }
+static int trim(void) { return hollow_counts.crowded = 0; }
 static int get_function(CUfunction *f, CUmodule m, const char *name) { return *f = strncmp(name, "gocuda_", 7) ? 3 : 1, 0; }
 static int function_attribute(int *value, int id) { return *value = id == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0, 0; }
 static int function_name(const char **name) { return *name = "hidden", 0; }
@@ -259,9 +261,11 @@ static const struct {
 	void *function;
 	const char *names;
 } functions[] = {
-	{make, " cuMemPoolCreate cuMemPoolImportFromShareableHandle cuModuleLoadDataEx cuGraphCreate cuGraphInstantiateWithFlags"
+	{make, " cuMemPoolCreate cuMemPoolImportFromShareableHandle cuGraphCreate"
 	       " cuGreenCtxCreate cuCtxFromGreenCtx cuArray3DCreate cuMipmappedArrayCreate cuMipmappedArrayGetLevel"
 	       " cuTexObjectCreate cuSurfObjectCreate "},
+	{make_if_room, " cuModuleLoadDataEx cuGraphInstantiateWithFlags "},
+	{trim, " cuMemPoolTrimTo "},
 	{make_second, " cuStreamEndCapture "},
 	{answer_one, " cuDeviceCanAccessPeer cuModuleGetFunctionCount "},
 	{answer_two, " cuDeviceGetCount cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveClusters"

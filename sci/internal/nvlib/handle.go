@@ -55,10 +55,9 @@ func (k *Handles) create(s *cuda.Stream) (io.Closer, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Once used, the memory is kept by the graph, for as long as that keeps the handle.
+		// The graph keeps the memory for as long as it keeps the handle.
 		h.workspace = int(workspace.Ptr())
-		use := s.Native(nil, []*cuda.Buffer{workspace}, func(uintptr) error { return nil })
-		if err := multierr.Append(use, workspace.Close()); err != nil {
+		if err := workspace.Close(); err != nil {
 			return nil, err
 		}
 	}
@@ -87,13 +86,19 @@ func (h *Handle) follow(stream uintptr) error {
 // Close is called by the stream, after its last work.
 func (h *Handle) Close() error { return h.Call(h.kind.Destroy, h.Raw) }
 
-// recording keeps Prepare and the recording of library calls apart. Planning an FFT may wait for the whole context,
-// which ends any recording with an error.
-var recording sync.RWMutex
+// recordings has a lock for each GPU's ordinal, which keeps Prepare and the recording of library calls apart. Planning
+// an FFT may wait for the whole context, which ends any recording there with an error.
+var recordings sync.Map
+
+func recordingOn(ordinal int) *sync.RWMutex {
+	lock, _ := recordings.LoadOrStore(ordinal, new(sync.RWMutex))
+	return lock.(*sync.RWMutex)
+}
 
 // Native is Stream.Native for our libraries' calls.
 func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
 	if s.Capturing() {
+		recording := recordingOn(s.Device().Properties().Ordinal)
 		recording.Lock()
 		defer recording.Unlock()
 	}
@@ -102,6 +107,7 @@ func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr)
 
 // Prepare runs f, which makes or destroys a library's state for s, with the context current and nothing recording.
 func Prepare(s *cuda.Stream, f func() error) error {
+	recording := recordingOn(s.Device().Properties().Ordinal)
 	recording.RLock()
 	defer recording.RUnlock()
 	if s.Capturing() {

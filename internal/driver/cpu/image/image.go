@@ -173,7 +173,7 @@ type linker struct {
 }
 
 const (
-	sectionRelocations = elf.SHT_RELA //nolint:misspell // ELF's own name.
+	sectionRelocations = elf.SHT_RELA
 	// sectionRELR holds relative relocations in the packed form that some distributions' linkers default to.
 	sectionRELR elf.SectionType = 19
 )
