@@ -13,8 +13,7 @@ import (
 
 // Upload copies src to dst in s's order, and returns when that is complete.
 func (p *Pool) Upload(s driver.Stream, dst driver.Ptr, src []byte) error {
-	// The device is slow to read what is still in a core's cache. A long copy pushes it out by itself, at less cost.
-	fill := p.copier(len(src) < cacheBytes)
+	fill := p.copier(len(src) < longUpload)
 	return p.transfer(s, dst, src, p.tuning.UploadLanes, func(host, pinned []byte) { fill(pinned, host) }, (*transfer).upload)
 }
 
@@ -27,6 +26,10 @@ func (p *Pool) Download(s driver.Stream, dst []byte, src driver.Ptr) error {
 	}
 	return p.transfer(s, src, dst, p.tuning.DownloadLanes, p.copier(len(dst) >= cacheBytes), (*transfer).download)
 }
+
+// The device is slow to read what is still in a core's cache. A plain copy comes to push it out by itself, and is then
+// faster than one past the caches, but on some hosts it runs at half speed until then. A longUpload makes up for that.
+const longUpload = 512 << 20
 
 // cacheBytes is about what the caches of a crew's cores hold.
 const cacheBytes = 32 << 20

@@ -47,7 +47,7 @@ func TestConcurrentCopiesOfEverySizeArriveWhole(t *testing.T) {
 	require.NoError(t, pool.Trim())
 }
 
-func TestLargeDownloadsAndSmallUploadsBypassTheCaches(t *testing.T) {
+func TestLargeDownloadsAndMostUploadsBypassTheCaches(t *testing.T) {
 	device, err := cpu.Open(cpu.Options{})
 	if err != nil {
 		t.Skip(err)
@@ -70,7 +70,7 @@ func TestLargeDownloadsAndSmallUploadsBypassTheCaches(t *testing.T) {
 	assert.True(t, bytes.Equal(p.HostBytes(size), got))
 	require.NoError(t, pool.Upload(s, p, got))
 	require.NoError(t, pool.Upload(s, p, got[:1<<20]))
-	assert.EqualValues(t, size+1<<20, streamed.Load())
+	assert.EqualValues(t, 2*size+1<<20, streamed.Load())
 }
 
 // A failingStream fails one of its copies.
