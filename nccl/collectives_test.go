@@ -341,6 +341,12 @@ func testCloseUnderGraph(r *rank) {
 	r.ok(r.s.LaunchGraph(graph))
 	r.ok(graph.Close())
 	r.expect(sumOf(n, r.all()...), dst)
+	// To exit before this would cut off a rank that is still receiving.
+	select {
+	case <-nccl.Freed(r.Comm):
+	case <-r.ctx.Done():
+		r.Fatal("closing the last graph did not free the communicator")
+	}
 }
 
 // TestConditional records what a conditional's body cannot hold: NCCL's events and host functions.
