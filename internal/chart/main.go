@@ -37,8 +37,8 @@ func chart(page string) (svg string, err error) {
 		{row: "C", label: "C"},
 		{row: "**`Launch`, 3 Buffers and a constant**", label: "this library, checked", ours: true},
 		{row: "gorgonia/cu, unchecked, on a locked thread", label: "gorgonia/cu, on a locked thread"},
-		{row: "CuPy", label: "CuPy"},
 		{row: "cuda.core", label: "cuda.core"},
+		{row: "CuPy", label: "CuPy"},
 		{row: "PyTorch, `torch.add`", label: "PyTorch, torch.add"},
 	}
 	for i := range bars {
