@@ -3,7 +3,7 @@ package cuda
 import (
 	"runtime"
 
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 )
 
 // ArrayInterface describes a device array, as version 3 of the CUDA Array Interface does. It is an [Array] itself.

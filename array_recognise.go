@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda/internal/arrays"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // An operand is any array, as the recogniser sees it.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // A Buffer is a typed, shaped, strided array that kernels can use.

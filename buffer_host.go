@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/core/race"
 )
 
 // HostSlice returns contiguous pinned or managed memory as a flat Go slice of its element type. It never waits,

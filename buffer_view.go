@@ -3,8 +3,8 @@ package cuda
 import (
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // View returns the same bytes as another type. If the sizes differ the last axis, which must be dense, is rescaled.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/compile/source"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // CompileOptions say how to compile CUDA C++. nil is the same as the zero value.
@@ -82,7 +82,7 @@ func Compile(source string, opts *CompileOptions) (*ObjectCode, error) {
 // the background, and its result is cached.
 func CompileContext(ctx context.Context, source string, opts *CompileOptions) (*ObjectCode, error) {
 	if ctx == nil {
-		return nil, driver.Errorf(driver.ErrInvalid, "compile: the context is nil")
+		return nil, errclass.Invalid("compile: the context is nil")
 	}
 	req, err := opts.request(source)
 	if err != nil {
@@ -132,7 +132,7 @@ func (o *CompileOptions) flags() ([]string, error) {
 		flags = append(flags, "--fmad=false")
 	}
 	if o.MaxRegisters < 0 {
-		return nil, driver.Errorf(driver.ErrInvalid, "MaxRegisters is %d: it must be positive, or 0 for no limit", o.MaxRegisters)
+		return nil, errclass.Invalid("MaxRegisters is %d: it must be positive, or 0 for no limit", o.MaxRegisters)
 	} else if o.MaxRegisters > 0 {
 		flags = append(flags, "--maxrregcount="+strconv.Itoa(o.MaxRegisters))
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A CompileError is a compiler's or a linker's refusal. Its message is short; format it with %+v for the whole log.
@@ -83,7 +83,7 @@ func (d Diagnostic) String() string {
 
 // publicCompileError turns a back end's refusal into a *CompileError, and leaves any other error as it is.
 func publicCompileError(err error) error {
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	if !errors.As(err, &refusal) {
 		return err
 	}
@@ -92,8 +92,8 @@ func publicCompileError(err error) error {
 		public.Diagnostics = append(public.Diagnostics, Diagnostic(d))
 	}
 	// A back end may also have classed it, as the CPU device does source that only a GPU can run.
-	if errors.Is(err, driver.ErrNotSupported) {
-		return driver.Errorf(driver.ErrNotSupported, "%w", public)
+	if errors.Is(err, errclass.ErrNotSupported) {
+		return errclass.Unsupported("%w", public)
 	}
 	return public
 }

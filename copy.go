@@ -3,9 +3,9 @@ package cuda
 import (
 	"fmt"
 
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // Copy copies between any two arrays of one element type and count, in row-major order. Either may be strided,

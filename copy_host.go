@@ -6,7 +6,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/arrays"
-	"github.com/gocudacore/cuda/internal/hostmem"
+	"github.com/gocudacore/cuda/internal/sys/hostmem"
 )
 
 // copyPlain is the general copy for the commonest pair, a slice of numbers and a contiguous Buffer, where

@@ -3,9 +3,9 @@ package cuda
 import (
 	"reflect"
 
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/hostmem"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/sys/hostmem"
 )
 
 // Upload copies any array to new device memory. The shape defaults to src's, and must have as many elements.

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/tasks"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
 // A Device is a GPU, or the CPU device. It owns all that is made from it.

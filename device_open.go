@@ -10,7 +10,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver/cpu"
 	"github.com/gocudacore/cuda/internal/driver/gpu"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // DeviceOptions configure a Device. nil is the same as the zero value.

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/tasks"
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
 // A space is what the Devices that can use each other's memory share: those of one GPU, or one CPU device.

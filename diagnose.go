@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	linker "github.com/gocudacore/cuda/internal/compile/link"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
 	"github.com/gocudacore/cuda/internal/driver/gpu"
-	linker "github.com/gocudacore/cuda/internal/link"
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvtx"
+	"github.com/gocudacore/cuda/internal/sys/locate"
+	"github.com/gocudacore/cuda/internal/sys/nvtx"
 )
 
 // Diagnose reports, for a person to read, each library and header that this package can use: the file and the version

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/render"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // HTML shows the values as a table, without the middle of a long axis. It waits for the work that uses the buffer,

@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/render"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // A Figure is a picture of what a [Buffer] held when it was drawn. A notebook displays it.

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/dlpack"
+	"github.com/gocudacore/cuda/internal/arrays/dlpack"
 	"github.com/gocudacore/cuda/internal/driver"
 )
 

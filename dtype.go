@@ -3,7 +3,7 @@ package cuda
 import (
 	"reflect"
 
-	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
 )
 
 // A DType is the type of an array's elements. DTypes can be compared with ==. The zero value is no type.

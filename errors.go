@@ -5,25 +5,26 @@ import (
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // The classes of failure. Match them with [errors.Is].
 var (
 	// ErrNoDriver means that no NVIDIA driver is installed, or that this build cannot use one.
-	ErrNoDriver = driver.ErrNoDriver
+	ErrNoDriver = errclass.ErrNoDriver
 	// ErrNoDevice means that the driver does not see the GPU that was asked for.
-	ErrNoDevice = driver.ErrNoDevice
+	ErrNoDevice = errclass.ErrNoDevice
 	// ErrNotSupported means that this device, driver or installation cannot do what was asked.
-	ErrNotSupported = driver.ErrNotSupported
+	ErrNotSupported = errclass.ErrNotSupported
 	// ErrInvalid means that the call itself was wrong, and did nothing.
-	ErrInvalid = driver.ErrInvalid
+	ErrInvalid = errclass.ErrInvalid
 	// ErrClosed means that an object was used after its Close, or its Device's.
-	ErrClosed = driver.ErrClosed
+	ErrClosed = errclass.ErrClosed
 	// ErrOutOfMemory means that memory ran out. Calls that make a buffer, a stream, a program or a graph first collect
 	// what is unreachable, and trim. The device is still usable.
-	ErrOutOfMemory = driver.ErrOutOfMemory
+	ErrOutOfMemory = errclass.ErrOutOfMemory
 	// ErrDeviceLost means that a kernel faulted. A GPU stays lost until the process restarts.
-	ErrDeviceLost = driver.ErrDeviceLost
+	ErrDeviceLost = errclass.ErrDeviceLost
 )
 
 // An ArgError is an argument that a kernel cannot take. Nothing ran. It matches [ErrInvalid].
@@ -91,20 +92,20 @@ func failed(call string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cuda: %s: %w", call, err)
+	return errclass.InCall(call, err)
 }
 
-func invalid(format string, args ...any) error { return driver.Errorf(ErrInvalid, format, args...) }
+func invalid(format string, args ...any) error { return errclass.Errorf(ErrInvalid, format, args...) }
 
 func unsupported(format string, args ...any) error {
-	return driver.Errorf(ErrNotSupported, format, args...)
+	return errclass.Errorf(ErrNotSupported, format, args...)
 }
 
 func errZero(kind string) error {
 	return invalid("the %s is nil or a zero value; check the error of the call that made it", kind)
 }
 
-func errClosed(kind string) error { return driver.Errorf(ErrClosed, "the %s is closed", kind) }
+func errClosed(kind string) error { return errclass.Errorf(ErrClosed, "the %s is closed", kind) }
 
 // guarded turns a panic in user code that we run in the background into an error.
 func guarded(what string, f func() error) (err error) {

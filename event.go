@@ -8,9 +8,9 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/core/race"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/tasks"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
 // An Event marks a point in a stream. Other streams and goroutines can wait for it.

@@ -3,8 +3,8 @@ package cuda
 import (
 	"fmt"
 
+	"github.com/gocudacore/cuda/internal/arrays/pack"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/pack"
 )
 
 // Fill sets every element of dst to value, which converts as a kernel's scalar argument does.

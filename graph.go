@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/core/race"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/race"
 )
 
 // A Graph is recorded work that can be launched again and again, for much less than its calls cost one by one.

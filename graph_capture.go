@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // Capture calls f with a private stream, and returns what f enqueued there as a Graph. Nothing runs until the

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // natives marks the goroutines inside a Native call of a capture.

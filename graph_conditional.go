@@ -3,9 +3,9 @@ package cuda
 import (
 	"fmt"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // If runs the work of then if cond is not zero, and else that of otherwise. Either may be nil. cond is one

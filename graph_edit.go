@@ -4,8 +4,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/arrays/pack"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/pack"
 )
 
 // SetArg changes one argument of a kernel node, counting from 0, with the checks of [Stream.Launch].

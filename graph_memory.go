@@ -5,8 +5,9 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A placeholder stands for the memory of an allocation node, at an address that no memory has. Each Graph puts
@@ -67,7 +68,7 @@ func (n *nodeSet) newPlaceholder(t DType, shape []int) (*Buffer, error) {
 	}
 	d, bytes := n.dev, layout.Len()*t.Size()
 	if bytes > d.capacity(deviceMemory{}) || uint64(bytes) >= driver.PlaceholderSpan {
-		return nil, driver.Errorf(ErrOutOfMemory, "%d bytes are more than the device can hold", bytes)
+		return nil, errclass.Errorf(ErrOutOfMemory, "%d bytes are more than the device can hold", bytes)
 	}
 	// Addresses from 2^62 up are never real, and there are 2^22 spans before the sign bit.
 	span := 1<<22 + placeholdersMade.Add(1)%(1<<22)

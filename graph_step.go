@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gocudacore/cuda/internal/core/race"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/race"
 )
 
 // A step is one checked call. Plans share it, so it is changed only while refs is 1.

@@ -3,7 +3,7 @@ package cuda
 import (
 	"strconv"
 
-	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
 )
 
 // Half holds the bits of an IEEE 16-bit float, CUDA's __half.

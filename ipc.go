@@ -11,9 +11,9 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/ipc"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // A Peer is another process on this host, which buffers are lent to and borrowed from without a copy.
@@ -58,7 +58,7 @@ func newPeer(conn *net.UnixConn, opts *PeerOptions) (*Peer, error) {
 		return nil, err
 	}
 	if user != os.Geteuid() && (opts == nil || !slices.Contains(opts.AllowUsers, user)) {
-		return nil, driver.Errorf(fs.ErrPermission,
+		return nil, errclass.Errorf(fs.ErrPermission,
 			"the other process belongs to user %d and this one to user %d; PeerOptions.AllowUsers admits others", user, os.Geteuid())
 	}
 	session, err := ipc.Start(conn)

@@ -7,11 +7,11 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
 	"github.com/gocudacore/cuda/internal/ipc"
-	"github.com/gocudacore/cuda/internal/strides"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // borrow makes a Buffer of an offer. One that can never be opened is returned, and one that met trouble that may pass

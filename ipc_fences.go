@@ -3,7 +3,7 @@ package cuda
 import (
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/ipc"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // Each side of a connection advances its own fences, and waits for the other's.

@@ -5,8 +5,8 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 // A MemoryHandle names memory to a process that does not use a [Peer]. Nothing counts its users and nothing orders

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gocudacore/cuda/internal/core/race"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/ipc"
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // lending is what an allocation remembers of its Sends.

@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/gocudacore/cuda/internal/arrays"
-	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/arrays/pack"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/pack"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // A kernelObject is an object of ours that kernels take by value, such as a texture.

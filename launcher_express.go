@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/gocudacore/cuda/internal/arrays/pack"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/pack"
 )
 
 // express is a stream's short way to launch, for what a loop does: a kernel and buffers that the stream has used before,

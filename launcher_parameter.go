@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"sync/atomic"
 
-	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/pack"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/pack"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // A parameter is the plan for packing one argument.

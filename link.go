@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/driver"
+	linker "github.com/gocudacore/cuda/internal/compile/link"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver/gpu"
-	linker "github.com/gocudacore/cuda/internal/link"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // LinkOptions say how to link. nil is the same as the zero value.
@@ -50,7 +50,7 @@ func Link(codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 // LinkContext is Link with a wait that ctx can cancel. The linker itself finishes in the background.
 func LinkContext(ctx context.Context, codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 	if ctx == nil {
-		return nil, driver.Errorf(driver.ErrInvalid, "link: the context is nil")
+		return nil, errclass.Invalid("link: the context is nil")
 	}
 	opts = cmp.Or(opts, &LinkOptions{})
 	req, err := opts.request(codes)
@@ -125,7 +125,7 @@ func (o *LinkOptions) request(codes []*ObjectCode) (linker.Request, error) {
 	for _, path := range o.Files {
 		in := linker.Input{Name: path}
 		if in.Data, err = os.ReadFile(path); err != nil {
-			return req, driver.Errorf(driver.ErrInvalid, "link %s: %w", req.Name, err)
+			return req, errclass.Invalid("link %s: %w", req.Name, err)
 		}
 		switch {
 		case bytes.HasPrefix(in.Data, []byte("!<arch>\n")):
@@ -133,7 +133,7 @@ func (o *LinkOptions) request(codes []*ObjectCode) (linker.Request, error) {
 		case linker.IsHostObject(in.Data):
 			in.Format = linker.HostObject
 		default:
-			return req, driver.Errorf(driver.ErrInvalid, "link %s: %s is not a whole object file or static library; ParseObjectCode reads PTX, cubins and fatbins", req.Name, path)
+			return req, errclass.Invalid("link %s: %s is not a whole object file or static library; ParseObjectCode reads PTX, cubins and fatbins", req.Name, path)
 		}
 		req.Extra = append(req.Extra, in)
 	}
@@ -149,11 +149,11 @@ func joinSources(ctx context.Context, req linker.Request) (*object.Source, error
 	const problem = "link %s: the CPU device compiles linked code as one source, "
 	joined, ok := source.Join(req.Name, sources)
 	if !ok || len(req.Extra) > 0 {
-		return nil, driver.Errorf(driver.ErrNotSupported, problem+"so every input must have kept its own, "+
+		return nil, errclass.Unsupported(problem+"so every input must have kept its own, "+
 			"and they must agree in their dialect, their headers and the macros that those see", req.Name)
 	}
 	if _, err := compile.Check(ctx, *joined, req.NoCache); err != nil {
-		return nil, driver.Errorf(driver.ErrNotSupported, problem+"and these cannot be joined: %w", req.Name, publicCompileError(err))
+		return nil, errclass.Unsupported(problem+"and these cannot be joined: %w", req.Name, publicCompileError(err))
 	}
 	return joined, nil
 }

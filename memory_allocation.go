@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/core/race"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/race"
 )
 
 // An allocation is the memory behind a Buffer and its views.

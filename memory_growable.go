@@ -5,8 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // AllocGrowable is [Stream.Alloc] for a buffer that [Stream.Grow] can lengthen in place, up to maxBytes. That much
@@ -101,7 +102,7 @@ func (m *growableMemory) grow(a *allocation, bytes int) error {
 		return invalid("the shape takes %d bytes, and maxBytes is %d", bytes, m.limit)
 	}
 	if capacity := d.capacity(deviceMemory{}); bytes > capacity {
-		return driver.Errorf(ErrOutOfMemory, "out of memory: the shape takes %d bytes, and the Device can hold %d", bytes, capacity)
+		return errclass.Errorf(ErrOutOfMemory, "out of memory: the shape takes %d bytes, and the Device can hold %d", bytes, capacity)
 	}
 	commit := func() error { return m.commit(a, bytes) }
 	if err := d.reclaiming(commit(), commit); err != nil {

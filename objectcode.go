@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 // ObjectCode is compiled code, for one architecture or several, with its kernels' signatures. It belongs to no
@@ -47,7 +47,7 @@ func CombineObjectCode(codes ...*ObjectCode) (*ObjectCode, error) {
 		if all.Source == nil {
 			all.Source = part.Source
 		} else if part.Source != nil && part.Source.Text != all.Source.Text {
-			return nil, driver.Errorf(driver.ErrInvalid, "combine: %s and %s were compiled from different sources; Link joins those", all.Name, part.Name)
+			return nil, errclass.Invalid("combine: %s and %s were compiled from different sources; Link joins those", all.Name, part.Name)
 		}
 		if !strings.Contains(all.Log, part.Log) {
 			all.Log += part.Log
@@ -57,7 +57,7 @@ func CombineObjectCode(codes ...*ObjectCode) (*ObjectCode, error) {
 			if i < 0 {
 				all.Images = append(all.Images, image)
 			} else if !bytes.Equal(all.Images[i].Data, image.Data) {
-				return nil, driver.Errorf(driver.ErrInvalid, "combine: there are two different %s images for %q; give each architecture once", image.Format, image.Arch)
+				return nil, errclass.Invalid("combine: there are two different %s images for %q; give each architecture once", image.Format, image.Arch)
 			}
 		}
 	}
@@ -76,7 +76,7 @@ func (c *ObjectCode) MarshalBinary() ([]byte, error) {
 // UnmarshalBinary sets c to what ParseObjectCode reads. Nothing else may be using c.
 func (c *ObjectCode) UnmarshalBinary(data []byte) error {
 	if c == nil {
-		return driver.Errorf(driver.ErrInvalid, "unmarshal: the *ObjectCode is nil")
+		return errclass.Invalid("unmarshal: the *ObjectCode is nil")
 	}
 	parsed, err := ParseObjectCode(data)
 	if err == nil {
@@ -135,12 +135,12 @@ func (c *ObjectCode) orEmpty() *object.Code {
 
 func innerCodes(action string, codes []*ObjectCode) ([]*object.Code, error) {
 	if len(codes) == 0 {
-		return nil, driver.Errorf(driver.ErrInvalid, "%s: no ObjectCode was given", action)
+		return nil, errclass.Invalid("%s: no ObjectCode was given", action)
 	}
 	parts := make([]*object.Code, len(codes))
 	for i, c := range codes {
 		if c == nil || c.code == nil {
-			return nil, driver.Errorf(driver.ErrInvalid, "%s: ObjectCode %d is nil or empty; get one from Compile or ParseObjectCode", action, i)
+			return nil, errclass.Invalid("%s: ObjectCode %d is nil or empty; get one from Compile or ParseObjectCode", action, i)
 		}
 		parts[i] = c.code
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/ipc"
-	"github.com/gocudacore/cuda/internal/tasks"
-	"github.com/gocudacore/cuda/internal/usecount"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
 )
 
 // A Pool is a [MemoryResource] that keeps freed memory for reuse, apart from the Device's other memory.

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // Allocate returns raw memory for use in s's order. Nothing tracks its use: [Stream.AllocFrom] is the safe way.

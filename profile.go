@@ -1,6 +1,6 @@
 package cuda
 
-import "github.com/gocudacore/cuda/internal/nvtx"
+import "github.com/gocudacore/cuda/internal/sys/nvtx"
 
 // A Range is a named stretch of the host's time, which profilers such as Nsight show beside the work that was
 // enqueued during it. It belongs to no goroutine: ranges may overlap, and end anywhere.

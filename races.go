@@ -3,7 +3,7 @@ package cuda
 import (
 	"fmt"
 
-	"github.com/gocudacore/cuda/internal/race"
+	"github.com/gocudacore/cuda/internal/core/race"
 )
 
 // A RaceError reports, under [DeviceOptions.DetectRaces], two operations that use the same bytes, at least one of

@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/usecount"
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
 )
 
 // A resource is the lifetime of something that a Device owns. Calls and graphs hold it; streams that used it

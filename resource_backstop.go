@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gocudacore/cuda/internal/tasks"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
 // backstop closes r if handle is collected first. The collector cannot see device memory, so this is no

@@ -6,7 +6,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/usecount"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
 )
 
 // A borrowedTail stands for our last work on another library's stream. The owner may destroy the stream between

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // Call runs f on the host in stream order: after the work so far, and before later work, which waits for it.

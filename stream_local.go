@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 // Local returns a library's state for this stream, such as a cuBLAS handle, and calls create the first time that

@@ -10,10 +10,10 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/core/turnstile"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/race"
-	"github.com/gocudacore/cuda/internal/turnstile"
-	"github.com/gocudacore/cuda/internal/usecount"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
 )
 
 // A queue is the record behind a Stream. It lasts until the stream is closed and its work is done, so that

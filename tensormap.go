@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/tensormap"
+	"github.com/gocudacore/cuda/internal/driver/tensormap"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // A TensorMap describes a Buffer to the tensor memory accelerator (TMA) of compute capability 9.0, which copies

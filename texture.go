@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/texture"
+	"github.com/gocudacore/cuda/internal/driver/texture"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // A Texture lets kernels sample a [TextureArray] or a [Buffer]. Pass it for a cudaTextureObject_t parameter; the

@@ -3,9 +3,10 @@ package cuda
 import (
 	"fmt"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
-	"github.com/gocudacore/cuda/internal/texture"
+	"github.com/gocudacore/cuda/internal/driver/texture"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A TextureArray is device memory in the layout that texture hardware prefers: CUDA's array, or mipmapped array.
@@ -59,7 +60,7 @@ func (d *Device) newTextureArray(t DType, shape driver.ArrayShape) (*TextureArra
 		return nil, err
 	}
 	if first.Len()*t.Size() > d.capacity(deviceMemory{}) {
-		return nil, driver.Errorf(ErrOutOfMemory, "%v%v is more than the Device can hold", t, first.Shape)
+		return nil, errclass.Errorf(ErrOutOfMemory, "%v%v is more than the Device can hold", t, first.Shape)
 	}
 	texels := a.texelsBefore(shape.Levels)
 	m := &allocation{bytes: texels * t.Size(), dtype: t, shape: first.Shape, counted: true}

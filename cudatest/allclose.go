@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
 )
 
 const mismatchesShown = 8

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Device opens the default device with DetectRaces and closes it when the test ends. It then fails the test

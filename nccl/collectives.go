@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // AllReduce combines all ranks' src into every rank's dst, which may be src.
@@ -79,7 +80,7 @@ func (c *Comm) issue(ctx context.Context, o *operation) error {
 		return err
 	}
 	if o.isWithSelf() {
-		return invalid("rank %d is this one, so the Send and the Receive must be in one Group", o.peer)
+		return errclass.Invalid("rank %d is this one, so the Send and the Receive must be in one Group", o.peer)
 	}
 	if err := checkContext(ctx); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 	"github.com/gocudacore/cuda/nccl/internal/lifetime"
 	"github.com/gocudacore/cuda/nccl/internal/rendezvous"
@@ -39,8 +40,8 @@ const (
 
 var (
 	serials         atomic.Uint64
-	errZeroComm     = invalid("the Comm is nil or zero; get one from Join")
-	errInsideAGroup = invalid("it waits, and so cannot be part of a Group; call it after Group returns")
+	errZeroComm     = errclass.Invalid("the Comm is nil or zero; get one from Join")
+	errInsideAGroup = errclass.Invalid("it waits, and so cannot be part of a Group; call it after Group returns")
 )
 
 func newComm(dev *cuda.Device, rank, size int, session *rendezvous.Session) *Comm {
@@ -125,9 +126,9 @@ func (c *Comm) checkStream(s *cuda.Stream) error {
 	case c.isZero():
 		return errZeroComm
 	case s.Device() == nil:
-		return invalid("the Stream is nil or zero")
+		return errclass.Invalid("the Stream is nil or zero")
 	case s.Device() != c.dev:
-		return invalid("the Stream is of another Device than the communicator; use one of Comm.Device")
+		return errclass.Invalid("the Stream is of another Device than the communicator; use one of Comm.Device")
 	}
 	return nil
 }

@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Config is a process's place in a job.
@@ -42,7 +43,7 @@ func (c Config) String() string {
 // [cuda.OpenDefault].
 func (c Config) OpenDevice(opts *cuda.DeviceOptions) (*cuda.Device, error) {
 	if c.LocalRank < 0 {
-		return nil, failed("OpenDevice", invalid("LocalRank is %d, and counts from 0", c.LocalRank))
+		return nil, failed("OpenDevice", errclass.Invalid("LocalRank is %d, and counts from 0", c.LocalRank))
 	}
 	if choice := locate.ChosenDevice(); choice == "" || choice == "gpu" {
 		if gpus, err := cuda.Count(); err == nil && gpus > 0 {
@@ -90,7 +91,7 @@ func (l launcher) read() (cfg Config, err error) {
 		text := cmp.Or(os.Getenv(name), "0")
 		n, parseErr := strconv.ParseUint(text, 10, 31)
 		if parseErr != nil {
-			err = cmp.Or(err, invalid("%s is %q, and must be a number from 0", name, text))
+			err = cmp.Or(err, errclass.Invalid("%s is %q, and must be a number from 0", name, text))
 		}
 		return int(n)
 	}
@@ -116,7 +117,7 @@ func (l launcher) read() (cfg Config, err error) {
 			port++ // torchrun itself listens on MASTER_PORT.
 		}
 		if (port < 1 || port > math.MaxUint16) && os.Getenv("GOCUDA_NCCL_ADDR") == "" {
-			err = cmp.Or(err, invalid("MASTER_PORT is %s, which makes the port %d; ports are from 1 to 65535", os.Getenv("MASTER_PORT"), port))
+			err = cmp.Or(err, errclass.Invalid("MASTER_PORT is %s, which makes the port %d; ports are from 1 to 65535", os.Getenv("MASTER_PORT"), port))
 		}
 	case host != "":
 	case number(l.localSize) == cfg.Size, ownStep && number("SLURM_STEP_NUM_NODES") == 1:
@@ -128,7 +129,7 @@ func (l launcher) read() (cfg Config, err error) {
 		cfg.Address = net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))
 	}
 	if err == nil && cfg.Rank >= cfg.Size {
-		err = invalid("%s is %d, and must be less than %s, which is %d", l.rank, cfg.Rank, l.size, cfg.Size)
+		err = errclass.Invalid("%s is %d, and must be less than %s, which is %d", l.rank, cfg.Rank, l.size, cfg.Size)
 	}
 	if err != nil {
 		return Config{}, err

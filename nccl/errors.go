@@ -2,9 +2,8 @@ package nccl
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/lifetime"
 )
 
@@ -14,25 +13,12 @@ import (
 var ErrAborted = lifetime.ErrAborted
 
 // failed names the public call that an error comes from.
-func failed(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("nccl: %s: %w", call, err)
-}
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", cuda.ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", cuda.ErrNotSupported, fmt.Sprintf(format, args...))
-}
+func failed(call string, err error) error { return errclass.InCall("nccl."+call, err) }
 
 // checkContext refuses one that has ended already, before anything has begun that would have to be aborted.
 func checkContext(ctx context.Context) error {
 	if ctx == nil {
-		return invalid("the context is nil")
+		return errclass.Invalid("the context is nil")
 	}
 	if ctx.Err() != nil {
 		return lifetime.ContextError(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/ranktest"
+	"github.com/gocudacore/cuda/internal/test/ranktest"
 	"github.com/gocudacore/cuda/nccl"
 )
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // Group calls f, collects the operations that are given f's context, from any goroutine, and then starts them
@@ -22,7 +23,7 @@ func Group(ctx context.Context, f func(ctx context.Context) error) error {
 		return failed("Group", err)
 	}
 	if f == nil {
-		return failed("Group", invalid("the function is nil"))
+		return failed("Group", errclass.Invalid("the function is nil"))
 	}
 	if outer := groupOf(ctx); outer != nil && outer.isOpen() {
 		err := f(ctx)
@@ -60,7 +61,7 @@ func (g *group) add(o *operation, refusal error) error {
 	defer g.mu.Unlock()
 	switch {
 	case g.ended:
-		return invalid("the context is that of a Group that has returned")
+		return errclass.Invalid("the context is that of a Group that has returned")
 	case refusal != nil:
 		g.refusal = cmp.Or(g.refusal, refusal)
 	default:
@@ -113,9 +114,9 @@ func (g *group) checkStreams() error {
 		switch s := g.operations[i].stream; {
 		case s == first:
 		case s.Capturing() || first.Capturing():
-			return unsupported("in a capture, all operations of a group must be on one stream")
+			return errclass.Unsupported("in a capture, all operations of a group must be on one stream")
 		case s.Device().IsCPU() != first.Device().IsCPU():
-			return unsupported("a group cannot have both the CPU device and a GPU")
+			return errclass.Unsupported("a group cannot have both the CPU device and a GPU")
 		}
 	}
 	return nil
@@ -150,7 +151,7 @@ func (g *group) checkOverlaps() error {
 		}
 		if u.overlaps(other.span) {
 			i, j := min(u.index, other.index), max(u.index, other.index)
-			return invalid("operations %d (%s) and %d (%s) use the same memory and one writes it, but a group is unordered; use two groups, or two buffers",
+			return errclass.Invalid("operations %d (%s) and %d (%s) use the same memory and one writes it, but a group is unordered; use two groups, or two buffers",
 				i, kinds[g.operations[i].kind].name, j, kinds[g.operations[j].kind].name)
 		}
 		if u.end() > furthest.end() {
@@ -175,11 +176,11 @@ func (g *group) pairWithSelf() error {
 			continue
 		}
 		if len(sent[o.comm]) == 0 {
-			return invalid("operation %d receives from rank %d, which is this one, but the group has no Send for it", i, o.peer)
+			return errclass.Invalid("operation %d receives from rank %d, which is this one, but the group has no Send for it", i, o.peer)
 		}
 		src := sent[o.comm][0]
 		if sent[o.comm] = sent[o.comm][1:]; src.DType() != o.dst.DType() || src.Len() != o.dst.Len() {
-			return invalid("operation %d receives %v, but this rank sends itself %v", i, o.dst, src)
+			return errclass.Invalid("operation %d receives %v, but this rank sends itself %v", i, o.dst, src)
 		}
 		if o.comm.dev.IsCPU() {
 			o.src = src
@@ -187,7 +188,7 @@ func (g *group) pairWithSelf() error {
 	}
 	for c, left := range sent {
 		if len(left) > 0 {
-			return invalid("rank %d sends %v to itself, but the group has no Receive for it", c.rank, left[0])
+			return errclass.Invalid("rank %d sends %v to itself, but the group has no Receive for it", c.rank, left[0])
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 )
 
@@ -41,7 +42,7 @@ func (id ID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:])
 func (id *ID) UnmarshalText(text []byte) error {
 	decoded, err := hex.AppendDecode(nil, text)
 	if id == nil || err != nil || len(decoded) != len(id) {
-		return failed("ID.UnmarshalText", invalid("it takes an ID and %d hexadecimal digits; these %d bytes are not that", 2*len(id), len(text)))
+		return failed("ID.UnmarshalText", errclass.Invalid("it takes an ID and %d hexadecimal digits; these %d bytes are not that", 2*len(id), len(text)))
 	}
 	*id = ID(decoded)
 	return nil

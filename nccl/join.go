@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 	"github.com/gocudacore/cuda/nccl/internal/rendezvous"
 )
@@ -40,7 +41,7 @@ func join(ctx context.Context, dev *cuda.Device, cfg Config) (*Comm, error) {
 		return newComm(dev, 0, 1, nil).connect(ctx, id)
 	}
 	if cfg.Address == "" {
-		return nil, invalid("nothing says where rank 0 is; set GOCUDA_NCCL_ADDR, or Config.Address, to its host and a free port, " +
+		return nil, errclass.Invalid("nothing says where rank 0 is; set GOCUDA_NCCL_ADDR, or Config.Address, to its host and a free port, " +
 			"as in `mpirun -x GOCUDA_NCCL_ADDR=node1:29400`")
 	}
 	place := rendezvous.Config{Rank: cfg.Rank, Size: cfg.Size, Address: cfg.Address, Secret: cfg.Secret, Job: cfg.Job}
@@ -60,7 +61,7 @@ func join(ctx context.Context, dev *cuda.Device, cfg Config) (*Comm, error) {
 // A rank that dies is then noticed only by NCCL or by a deadline.
 func JoinID(ctx context.Context, dev *cuda.Device, id ID, rank, size int) (c *Comm, err error) {
 	if err = checkJoin(ctx, dev, rank, size); err == nil && id == (ID{}) {
-		err = invalid("the ID is zero; get one from NewID")
+		err = errclass.Invalid("the ID is zero; get one from NewID")
 	}
 	if err == nil {
 		c, err = newComm(dev, rank, size, nil).connect(ctx, id)
@@ -77,7 +78,7 @@ func JoinAll(ctx context.Context, devices ...*cuda.Device) ([]*Comm, error) {
 
 func joinAll(ctx context.Context, devices []*cuda.Device) ([]*Comm, error) {
 	if len(devices) == 0 {
-		return nil, invalid("no devices were given")
+		return nil, errclass.Invalid("no devices were given")
 	}
 	rankOf := map[int]int{}
 	for rank, dev := range devices {
@@ -86,7 +87,7 @@ func joinAll(ctx context.Context, devices []*cuda.Device) ([]*Comm, error) {
 		}
 		ordinal := dev.Properties().Ordinal
 		if earlier, taken := rankOf[ordinal]; taken {
-			return nil, invalid("devices[%d] and devices[%d] are both GPU %d, and each rank needs its own", earlier, rank, ordinal)
+			return nil, errclass.Invalid("devices[%d] and devices[%d] are both GPU %d, and each rank needs its own", earlier, rank, ordinal)
 		}
 		rankOf[ordinal] = rank
 	}
@@ -127,11 +128,11 @@ func checkJoin(ctx context.Context, dev *cuda.Device, rank, size int) error {
 	}
 	switch {
 	case size < 1 || size > math.MaxInt32:
-		return invalid("the size is %d, and must be from 1 to %d", size, math.MaxInt32)
+		return errclass.Invalid("the size is %d, and must be from 1 to %d", size, math.MaxInt32)
 	case rank < 0 || rank >= size:
-		return invalid("the rank is %d, and must be from 0 to %d", rank, size-1)
+		return errclass.Invalid("the rank is %d, and must be from 0 to %d", rank, size-1)
 	case dev.IsCPU() && size > 1:
-		return unsupported("a communicator on the CPU device has one rank, not %d; run one process, or use GPUs", size)
+		return errclass.Unsupported("a communicator on the CPU device has one rank, not %d; run one process, or use GPUs", size)
 	case dev.IsCPU():
 		return nil
 	}

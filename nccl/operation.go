@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 )
 
@@ -67,7 +68,7 @@ func (o *operation) check() (err error) {
 		return err
 	}
 	if o.peer < 0 || o.peer >= c.size {
-		return invalid("%s is %d, and the ranks are 0 to %d", k.peer, o.peer, c.size-1)
+		return errclass.Invalid("%s is %d, and the ranks are 0 to %d", k.peer, o.peer, c.size-1)
 	}
 	if o.dst, o.dstSpan, err = o.checkBuffer("dst", o.dst, k.dst); err != nil {
 		return err
@@ -102,11 +103,11 @@ func (o *operation) checkBuffer(name string, b *cuda.Buffer, r role) (*cuda.Buff
 	case r.absent, r.rootOnly && c.rank != o.peer:
 		return nil, span{}, nil
 	case b.Device() == nil:
-		return nil, span{}, invalid("%s is a nil or zero Buffer", name)
+		return nil, span{}, errclass.Invalid("%s is a nil or zero Buffer", name)
 	case !b.Contiguous():
-		return nil, span{}, invalid("%s, %v, is strided; copy it to a contiguous Buffer", name, b)
+		return nil, span{}, errclass.Invalid("%s, %v, is strided; copy it to a contiguous Buffer", name, b)
 	case r.allParts && b.Len()%c.size != 0:
-		return nil, span{}, invalid("%s has %d elements, which is not an equal part for each of %d ranks", name, b.Len(), c.size)
+		return nil, span{}, errclass.Invalid("%s has %d elements, which is not an equal part for each of %d ranks", name, b.Len(), c.size)
 	}
 	return b, span{b.Ptr(), b.Len() * b.DType().Size()}, nil
 }
@@ -114,7 +115,7 @@ func (o *operation) checkBuffer(name string, b *cuda.Buffer, r role) (*cuda.Buff
 func (o *operation) checkPair() error {
 	c, k := o.comm, &kinds[o.kind]
 	if o.dst.DType() != o.src.DType() {
-		return invalid("dst is %v and src is %v, and they must have one type", o.dst.DType(), o.src.DType())
+		return errclass.Invalid("dst is %v and src is %v, and they must have one type", o.dst.DType(), o.src.DType())
 	}
 	want, dstPart, srcPart := o.src.Len(), o.dstSpan, o.srcSpan
 	switch {
@@ -125,13 +126,13 @@ func (o *operation) checkPair() error {
 	}
 	switch {
 	case o.dst.Len() != want:
-		return invalid("dst has %d elements, and must have %d for a src of %d among %d ranks", o.dst.Len(), want, o.src.Len(), c.size)
+		return errclass.Invalid("dst has %d elements, and must have %d for a src of %d among %d ranks", o.dst.Len(), want, o.src.Len(), c.size)
 	case !o.dstSpan.overlaps(o.srcSpan):
 		return nil
 	case o.kind == allToAll:
-		return invalid("dst and src overlap, and this operation cannot work in place")
+		return errclass.Invalid("dst and src overlap, and this operation cannot work in place")
 	case dstPart != srcPart:
-		return invalid("dst and src overlap; to work in place they must be the same, or the shorter must be this rank's part of the longer")
+		return errclass.Invalid("dst and src overlap; to work in place they must be the same, or the shorter must be this rank's part of the longer")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 )
 
@@ -38,21 +39,21 @@ func (op Op) String() string {
 // reducedAs returns the type of NCCL's, and its size, that t is reduced as.
 func reducedAs(t cuda.DType, op Op) (element libnccl.Type, size int, err error) {
 	if op < Sum || op > Avg {
-		return 0, 0, invalid("%v is not a reduction; use Sum, Prod, Max, Min or Avg", op)
+		return 0, 0, errclass.Invalid("%v is not a reduction; use Sum, Prod, Max, Min or Avg", op)
 	}
 	adds := op == Sum || op == Avg
 	switch {
 	case t == cuda.Bool && adds:
-		return 0, 0, invalid("%v of %v is not a Bool; use Max for or, and Min for and", op, t)
+		return 0, 0, errclass.Invalid("%v of %v is not a Bool; use Max for or, and Min for and", op, t)
 	case (t == cuda.Complex64 || t == cuda.Complex128) && !adds:
-		return 0, 0, unsupported("complex numbers take Sum and Avg, not %v", op)
+		return 0, 0, errclass.Unsupported("complex numbers take Sum and Avg, not %v", op)
 	}
 	for i := range reducible {
 		if r := &reducible[i]; r.dtype == t {
 			return r.element, r.size, nil
 		}
 	}
-	return 0, 0, unsupported("NCCL cannot reduce %v; convert it to a floating-point type or to integers of 8, 32 or 64 bits", t)
+	return 0, 0, errclass.Unsupported("NCCL cannot reduce %v; convert it to a floating-point type or to integers of 8, 32 or 64 bits", t)
 }
 
 var reducible = [...]struct {

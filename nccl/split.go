@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 	"github.com/gocudacore/cuda/nccl/internal/lifetime"
 )
@@ -24,7 +25,7 @@ func (c *Comm) split(ctx context.Context, color, key int) (*Comm, error) {
 		return nil, err
 	}
 	if color > math.MaxInt32 || key > math.MaxInt32 || key < math.MinInt32 {
-		return nil, invalid("color is %d and key is %d, and each must fit in 32 bits", color, key)
+		return nil, errclass.Invalid("color is %d and key is %d, and each must fit in 32 bits", color, key)
 	}
 	var part *Comm
 	adopt := func(handle lifetime.Handle, rank, size int) {

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // Wait waits for the work on s, and aborts the communicator if ctx ends first. Use it before trusting a result, of a
@@ -86,7 +87,7 @@ func (c *Comm) checkWaiting(ctx context.Context, s *cuda.Stream) error {
 		return err
 	}
 	if s.Capturing() {
-		return invalid("waiting cannot be recorded in a graph; wait for the stream that launches it")
+		return errclass.Invalid("waiting cannot be recorded in a graph; wait for the stream that launches it")
 	}
 	if g := groupOf(ctx); g != nil && g.isOpen() {
 		return errInsideAGroup

@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/compile/wrapgen"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/wrapgen"
 )
 
 // A job is one run of the command.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/cudatest"
-	"github.com/gocudacore/cuda/internal/ranktest"
+	"github.com/gocudacore/cuda/internal/test/ranktest"
 	"github.com/gocudacore/cuda/nccl"
 )
 

@@ -6,14 +6,14 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/ctype"
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // ErrNotArray marks the error for a value that is no array at all, as opposed to a faulty one.
-// Such an error is also driver.ErrInvalid.
+// Such an error is also errclass.ErrInvalid.
 var ErrNotArray = errors.New("not an array")
 
 // An Array is what Recognise makes of a value.
@@ -40,7 +40,7 @@ func Recognise(v any) (a Array, err error) {
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			a, err = Array{}, invalid("the %T panicked when asked for its data: %v", v, r)
+			a, err = Array{}, errclass.Invalid("the %T panicked when asked for its data: %v", v, r)
 		}
 	}()
 	return recognise(reflect.ValueOf(v), 0)
@@ -81,11 +81,11 @@ func recognise(v reflect.Value, depth int) (Array, error) {
 	}
 	switch {
 	case !v.IsValid():
-		return Array{}, invalid("got a wrapper with no array in it")
+		return Array{}, errclass.Invalid("got a wrapper with no array in it")
 	case v.Kind() == reflect.Pointer && v.IsNil():
-		return Array{}, invalid("got a nil %s", v.Type())
+		return Array{}, errclass.Invalid("got a nil %s", v.Type())
 	case depth > maxDepth:
-		return Array{}, invalid("the %s wraps arrays more than %d deep", v.Type(), maxDepth)
+		return Array{}, errclass.Invalid("the %s wraps arrays more than %d deep", v.Type(), maxDepth)
 	}
 	read, ok := readers.Load(v.Type())
 	if !ok {
@@ -132,14 +132,10 @@ func refusal(err error) reader {
 	return func(reflect.Value, int) (Array, error) { return Array{}, err }
 }
 
-func invalid(format string, args ...any) error {
-	return driver.Errorf(driver.ErrInvalid, format, args...)
-}
-
 func notSupported(format string, args ...any) error {
-	return driver.Errorf(driver.ErrNotSupported, format, args...)
+	return errclass.Unsupported(format, args...)
 }
 
 func notArray(format string, args ...any) error {
-	return driver.Errorf(ErrNotArray, "%w", invalid(format, args...))
+	return errclass.Errorf(ErrNotArray, "%w", errclass.Invalid(format, args...))
 }

@@ -15,9 +15,9 @@ import (
 	"gonum.org/v1/gonum/blas/cblas128"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 func recognised(t *testing.T, v any) Array {
@@ -190,7 +190,7 @@ func TestRefusals(t *testing.T) {
 	}
 	check := func(c refused, notArray bool) {
 		_, err := Recognise(c.v)
-		require.ErrorIs(t, err, driver.ErrInvalid, "%T", c.v)
+		require.ErrorIs(t, err, errclass.ErrInvalid, "%T", c.v)
 		require.ErrorContains(t, err, c.want)
 		assert.Equal(t, notArray, errors.Is(err, ErrNotArray), "%T", c.v)
 	}
@@ -213,7 +213,7 @@ func TestRefusals(t *testing.T) {
 		check(c, false)
 	}
 	_, err := Recognise(mat.NewDiagDense(1<<15, nil))
-	assert.ErrorIs(t, err, driver.ErrNotSupported)
+	assert.ErrorIs(t, err, errclass.ErrNotSupported)
 }
 
 func TestOtherLibrariesHalves(t *testing.T) {

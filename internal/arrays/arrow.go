@@ -3,6 +3,8 @@ package arrays
 import (
 	"reflect"
 	"slices"
+
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 type arrowArray interface {
@@ -43,7 +45,7 @@ func arrowReader(t reflect.Type) reader {
 	return func(v reflect.Value, depth int) (Array, error) {
 		array := v.Interface().(arrowArray)
 		if n := array.NullN(); n > 0 {
-			return Array{}, invalid("%d of the %d values of the %s are null, which a kernel cannot see; fill or drop them", n, array.Len(), t)
+			return Array{}, errclass.Invalid("%d of the %d values of the %s are null, which a kernel cannot see; fill or drop them", n, array.Len(), t)
 		}
 		if isList {
 			return readArrowList(array.(arrowList), items.call(v), depth)
@@ -84,7 +86,7 @@ func readArrowList(list arrowList, items reflect.Value, depth int) (Array, error
 			first, width = int(start), int(end-start)
 		}
 		if int(start) != first+i*width || int(end-start) != width {
-			return Array{}, invalid("the lists of the %T are ragged or out of order: list %d has %d items, and the first has %d",
+			return Array{}, errclass.Invalid("the lists of the %T are ragged or out of order: list %d has %d items, and the first has %d",
 				list, i, end-start, width)
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 type matrix[T any] interface {
@@ -108,7 +109,7 @@ func readStored(v reflect.Value, rows, cols string, byColumn bool) (Array, error
 		steps[0], steps[1], line = 1, steps[0], 0
 	}
 	if shape[1-line] > 1 && steps[1-line] < shape[line] {
-		return Array{}, invalid("the %s has the shape %v, for which a Stride of %d is too small", v.Type(), shape, steps[1-line])
+		return Array{}, errclass.Invalid("the %s has the shape %v, for which a Stride of %d is too small", v.Type(), shape, steps[1-line])
 	}
 	return flatArray(v, v.FieldByName("Data"), shape, steps)
 }
@@ -121,7 +122,7 @@ func readTriangle(v reflect.Value, kind string, byColumn bool) (Array, error) {
 	}
 	uplo := v.FieldByName("Uplo").Uint()
 	if uplo != 'U' && uplo != 'L' {
-		return Array{}, invalid("the Uplo of the %s is neither blas.Upper nor blas.Lower", v.Type())
+		return Array{}, errclass.Invalid("the Uplo of the %s is neither blas.Upper nor blas.Lower", v.Type())
 	}
 	unit := kind == "Triangular" && v.FieldByName("Diag").Uint() == 'U'
 	data, n, size := v.FieldByName("Data"), stored.Layout.Shape[0], stored.Type.Size()

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 )
 
 // A Host gives access to the elements of an array in the host's memory, and keeps its owner reachable.

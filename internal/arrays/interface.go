@@ -7,8 +7,9 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // interfaceReader reads the CUDA Array Interface, written as a Go map or decoded from JSON.
@@ -29,7 +30,7 @@ func interfaceReader(t reflect.Type) reader {
 func readInterface(m map[string]any) (Array, error) {
 	for _, key := range [...]string{"shape", "typestr", "data", "version"} {
 		if m[key] == nil {
-			return Array{}, invalid("the map lacks %q; it needs shape, typestr, data and version", key)
+			return Array{}, errclass.Invalid("the map lacks %q; it needs shape, typestr, data and version", key)
 		}
 	}
 	version, err := integer(reflect.ValueOf(m["version"]))
@@ -67,7 +68,7 @@ func readInterface(m map[string]any) (Array, error) {
 			return Array{}, badKey("stream", err)
 		}
 		if a.Stream == 0 {
-			return Array{}, invalid(`"stream" cannot be 0; give 1 for the default stream, or leave it out for no ordering`)
+			return Array{}, errclass.Invalid(`"stream" cannot be 0; give 1 for the default stream, or leave it out for no ordering`)
 		}
 	}
 	return a, nil
@@ -89,7 +90,7 @@ func layoutOf(m map[string]any, elem int) (strides.Layout, error) {
 
 func dataOf(v reflect.Value) (address uintptr, readOnly bool, err error) {
 	if !isList(v) || v.Len() != 2 || concrete(v.Index(1)).Kind() != reflect.Bool {
-		return 0, false, invalid("want an address and a read-only flag, as in []any{ptr, false}")
+		return 0, false, errclass.Invalid("want an address and a read-only flag, as in []any{ptr, false}")
 	}
 	address, err = handle(v.Index(0))
 	return address, concrete(v.Index(1)).Bool(), err
@@ -101,17 +102,17 @@ func handle(v reflect.Value) (uintptr, error) {
 	}
 	n, err := integer(v)
 	if err == nil && n < 0 {
-		err = invalid("%d is negative", n)
+		err = errclass.Invalid("%d is negative", n)
 	}
 	return uintptr(n), err
 }
 
 func integers(v reflect.Value) ([]int, error) {
 	if v = concrete(v); !isList(v) {
-		return nil, invalid("want a list of integers, got %s", typeName(v))
+		return nil, errclass.Invalid("want a list of integers, got %s", typeName(v))
 	}
 	if v.Len() > driver.MaxRank {
-		return nil, invalid("got %d axes, and the limit is %d", v.Len(), driver.MaxRank)
+		return nil, errclass.Invalid("got %d axes, and the limit is %d", v.Len(), driver.MaxRank)
 	}
 	list := make([]int, v.Len())
 	for i := range list {
@@ -129,26 +130,26 @@ func integer(v reflect.Value) (int, error) {
 		return int(v.Int()), nil
 	case v.CanUint():
 		if v.Uint() > math.MaxInt {
-			return 0, invalid("%d is too large", v.Uint())
+			return 0, errclass.Invalid("%d is too large", v.Uint())
 		}
 		return int(v.Uint()), nil
 	case v.Kind() == reflect.Float64:
 		x := v.Float()
 		if x != math.Trunc(x) {
-			return 0, invalid("%v is not a whole number", x)
+			return 0, errclass.Invalid("%v is not a whole number", x)
 		}
 		if math.Abs(x) >= 1<<53 {
-			return 0, invalid("%v is too large for a float64 to hold exactly; decode JSON with UseNumber", x)
+			return 0, errclass.Invalid("%v is too large for a float64 to hold exactly; decode JSON with UseNumber", x)
 		}
 		return int(x), nil
 	case v.IsValid() && v.Type() == reflect.TypeFor[json.Number]():
 		n, err := strconv.Atoi(v.String())
 		if err != nil {
-			return 0, invalid("%.40q is not an integer of 64 bits", v.String())
+			return 0, errclass.Invalid("%.40q is not an integer of 64 bits", v.String())
 		}
 		return n, nil
 	}
-	return 0, invalid("want an integer, got %s", typeName(v))
+	return 0, errclass.Invalid("want an integer, got %s", typeName(v))
 }
 
 func concrete(v reflect.Value) reflect.Value {

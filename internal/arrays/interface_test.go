@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/fuzztest"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // withKeys returns the JSON of a sound interface, with the given keys replacing its own.

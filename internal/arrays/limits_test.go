@@ -11,9 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 func TestLimits(t *testing.T) {
@@ -94,6 +95,6 @@ func TestLimitOnDenseCopies(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 1<<28, a.Layout.Len())
 	_, err = expand(1, 1<<28+1)
-	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorIs(t, err, errclass.ErrNotSupported)
 	require.ErrorContains(t, err, "the limit is 268435456")
 }

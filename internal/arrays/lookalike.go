@@ -4,8 +4,9 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // lookAlikeReader reads any type that tells its address, and perhaps its size in bytes. Len is never asked,
@@ -23,7 +24,7 @@ func lookAlikeReader(t reflect.Type) reader {
 		}
 		bytes, err := integer(size.call(v))
 		if err != nil || bytes < 0 {
-			return Array{}, invalid("the %s reports a size of %v bytes", t, size.call(v))
+			return Array{}, errclass.Invalid("the %s reports a size of %v bytes", t, size.call(v))
 		}
 		layout := strides.Layout{Shape: []int{bytes}, Strides: []int{1}, Elem: 1}
 		if bytes == 0 { // some producers panic when asked for the address of nothing
@@ -36,10 +37,10 @@ func lookAlikeReader(t reflect.Type) reader {
 func deviceArray(elem *dtype.Type, layout strides.Layout, address uintptr) (Array, error) {
 	if lo, hi := layout.Extent(); lo < hi {
 		if address == 0 {
-			return Array{}, invalid("the array has the shape %v but a null address; has it been freed?", layout.Shape)
+			return Array{}, errclass.Invalid("the array has the shape %v but a null address; has it been freed?", layout.Shape)
 		}
 		if address <= uintptr(-lo) || address > math.MaxUint-uintptr(hi) {
-			return Array{}, invalid("an array at %#x with the shape %v and strides %v runs off the end of memory",
+			return Array{}, errclass.Invalid("an array at %#x with the shape %v and strides %v runs off the end of memory",
 				address, layout.Shape, layout.Strides)
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A MirrorArg is a host array that a kernel is to use.
@@ -36,7 +37,7 @@ type Place struct {
 	Strides []int
 }
 
-// A MirrorError is Mirror's refusal of one argument. It is driver.ErrInvalid.
+// A MirrorError is Mirror's refusal of one argument. It is errclass.ErrInvalid.
 type MirrorError struct {
 	// Index and Other count Mirror's arguments. Other is the one that Index overlaps, or -1.
 	Index, Other int
@@ -65,11 +66,11 @@ func Mirror(args []MirrorArg) (*MirrorPlan, error) {
 	for i, arg := range args {
 		switch host := arg.Array.Host; {
 		case host == nil:
-			return nil, &MirrorError{i, -1, invalid("the array is not in the host's memory")}
+			return nil, &MirrorError{i, -1, errclass.Invalid("the array is not in the host's memory")}
 		case arg.Write && arg.Array.ReadOnly:
-			return nil, &MirrorError{i, -1, invalid("the array is read-only; declare the parameter const, or pass a copy")}
+			return nil, &MirrorError{i, -1, errclass.Invalid("the array is read-only; declare the parameter const, or pass a copy")}
 		case arg.Write && (!arg.KeepStrides || host.rows != nil) && host.SelfOverlaps():
-			return nil, &MirrorError{i, -1, invalid("elements of the array share memory, so results cannot be copied back to it; declare the parameter const, or pass a copy")}
+			return nil, &MirrorError{i, -1, errclass.Invalid("elements of the array share memory, so results cannot be copied back to it; declare the parameter const, or pass a copy")}
 		}
 		regionOf[i] = p.alone(i)
 	}
@@ -83,7 +84,7 @@ func Mirror(args []MirrorArg) (*MirrorPlan, error) {
 				}
 				joined := p.together(slices.Concat(a.members, b.members))
 				if joined == nil && written {
-					return nil, &MirrorError{i, j, invalid("the array overlaps another argument, one of them is written, " +
+					return nil, &MirrorError{i, j, errclass.Invalid("the array overlaps another argument, one of them is written, " +
 						"and packing them densely would part them; pass a copy of one, or take both as gocuda::view")}
 				}
 				if joined != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // run stands in for a launch: it copies in, lets kernel at the block, and copies out.
@@ -67,7 +67,7 @@ func TestMirrorBehavesLikeTheHostsMemory(t *testing.T) {
 		}
 		p, err := Mirror(args)
 		if err != nil {
-			require.ErrorIs(t, err, driver.ErrInvalid)
+			require.ErrorIs(t, err, errclass.ErrInvalid)
 			require.True(t, slices.ContainsFunc(args, func(a MirrorArg) bool {
 				return a.Array.Host.rows != nil || !a.KeepStrides && !a.Array.Layout.Contiguous()
 			}), "trial %d: %v", trial, err)

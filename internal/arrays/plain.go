@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
 )
 
 // Plain returns the memory and element type of the commonest slices, with no reflection. For anything else it

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // sliceReader reads slices, nested or not, and pointers to Go arrays.
@@ -21,12 +22,12 @@ func sliceReader(t reflect.Type) reader {
 	rank, inner := 1, list.Elem()
 	for ; isSlice(inner); inner = inner.Elem() {
 		if rank++; rank > driver.MaxRank {
-			return refusal(invalid("%s nests more than %d slices", t, driver.MaxRank))
+			return refusal(errclass.Invalid("%s nests more than %d slices", t, driver.MaxRank))
 		}
 	}
 	elem, err := dtype.Of(inner)
 	if err != nil {
-		return refusal(invalid("got %s: %w", t, err))
+		return refusal(errclass.Invalid("got %s: %w", t, err))
 	}
 	return func(v reflect.Value, _ int) (Array, error) {
 		if v.Kind() == reflect.Pointer {
@@ -54,7 +55,7 @@ func readNested(v reflect.Value, elem *dtype.Type, rank int) (Array, error) {
 		return Array{}, err
 	}
 	if tooManyRows(shape) {
-		return Array{}, invalid("nested slices of the shape %v have more than %d rows; use one flat slice, and give Upload the shape", shape, maxRows)
+		return Array{}, errclass.Invalid("nested slices of the shape %v have more than %d rows; use one flat slice, and give Upload the shape", shape, maxRows)
 	}
 	host := &Host{layout: layout, rowBytes: shape[rank-1] * elem.Size()}
 	if err := host.collectRows(v, make([]int, 0, rank)); err != nil {
@@ -101,7 +102,7 @@ func tooManyRows(shape []int) bool {
 func (h *Host) collectRows(v reflect.Value, index []int) error {
 	shape := h.layout.Shape
 	if want := shape[len(index)]; v.Len() != want {
-		return invalid("the nested slices are ragged: the one at %v has length %d, and the first has %d", slices.Clone(index), v.Len(), want)
+		return errclass.Invalid("the nested slices are ragged: the one at %v has length %d, and the first has %d", slices.Clone(index), v.Len(), want)
 	}
 	if len(index) == len(shape)-1 {
 		h.rows = append(h.rows, v.UnsafePointer())
@@ -125,11 +126,11 @@ type storage struct {
 
 func storageOf(owner, slice reflect.Value) (storage, error) {
 	if slice = concrete(slice); slice.Kind() != reflect.Slice {
-		return storage{}, invalid("the %s holds %s, not a slice", owner.Type(), typeName(slice))
+		return storage{}, errclass.Invalid("the %s holds %s, not a slice", owner.Type(), typeName(slice))
 	}
 	elem, err := dtype.Of(slice.Type().Elem())
 	if err != nil {
-		return storage{}, invalid("the elements of the %s: %w", owner.Type(), err)
+		return storage{}, errclass.Invalid("the elements of the %s: %w", owner.Type(), err)
 	}
 	return storage{elem: elem, start: slice.UnsafePointer(), bytes: slice.Len() * elem.Size(), owner: owner}, nil
 }
@@ -143,7 +144,7 @@ func (s storage) array(shape, steps []int, unit int) (Array, error) {
 	}
 	lo, hi := layout.Extent()
 	if hi-lo > s.bytes {
-		return Array{}, invalid("the %s has the shape %v and byte strides %v, which need %d bytes, but it holds %d",
+		return Array{}, errclass.Invalid("the %s has the shape %v and byte strides %v, which need %d bytes, but it holds %d",
 			s.owner.Type(), layout.Shape, layout.Strides, hi-lo, s.bytes)
 	}
 	return hostArray(s.elem, &Host{first: unsafe.Add(s.start, -lo), layout: layout, owner: s.owner}), nil
@@ -162,7 +163,7 @@ func scaledLayout(elem *dtype.Type, shape, steps []int, unit int) (strides.Layou
 	steps = slices.Clone(steps)
 	for i, step := range steps {
 		if steps[i] *= unit; steps[i]/unit != step {
-			return strides.Layout{}, invalid("a stride of %d elements has more bytes than an int can count", step)
+			return strides.Layout{}, errclass.Invalid("a stride of %d elements has more bytes than an int can count", step)
 		}
 	}
 	return strides.New(elem.Size(), shape, steps)

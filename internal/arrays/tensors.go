@@ -5,7 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/gocudacore/cuda/internal/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 type gorgoniaTensor interface {
@@ -84,7 +85,7 @@ func gomlxReader(t reflect.Type) reader {
 		var flat any
 		for _, result := range access.Func.Call([]reflect.Value{v, reflect.ValueOf(func(data any) { flat = data })}) {
 			if err, ok := result.Interface().(error); ok {
-				return Array{}, invalid("the %s has no data: %w", t, err)
+				return Array{}, errclass.Invalid("the %s has no data: %w", t, err)
 			}
 		}
 		return rowMajorArray(v, reflect.ValueOf(flat), shapeOf.call(v).FieldByName("Dimensions"))

@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/ctype"
-	"github.com/gocudacore/cuda/internal/dtype"
-	"github.com/gocudacore/cuda/internal/strides"
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 var typestrs = map[string]*dtype.Type{
@@ -37,7 +38,7 @@ func elementOf(typestr, descr any) (elem *dtype.Type, size int, err error) {
 		return nil, 0, badKey("descr", err)
 	}
 	if record.Size != size {
-		return nil, 0, invalid(`"descr" adds up to %d bytes, and "typestr" says %d`, record.Size, size)
+		return nil, 0, errclass.Invalid(`"descr" adds up to %d bytes, and "typestr" says %d`, record.Size, size)
 	}
 	if elem, shape := dtype.FromC(record); len(record.Fields) > 0 && len(shape) == 0 {
 		return elem, size, nil
@@ -47,11 +48,11 @@ func elementOf(typestr, descr any) (elem *dtype.Type, size int, err error) {
 
 func parseTypestr(v reflect.Value) (elem *dtype.Type, size int, err error) {
 	if v.Kind() != reflect.String {
-		return nil, 0, invalid(`want a string such as "<f4", got %s`, typeName(v))
+		return nil, 0, errclass.Invalid(`want a string such as "<f4", got %s`, typeName(v))
 	}
 	s := v.String()
 	if len(s) < 3 || !strings.ContainsAny(s[:1], "<>|=") {
-		return nil, 0, invalid(`%.40q is not a byte order, a kind and a size, as "<f4" is`, s)
+		return nil, 0, errclass.Invalid(`%.40q is not a byte order, a kind and a size, as "<f4" is`, s)
 	}
 	if elem = typestrs[s[1:]]; elem != nil {
 		if s[0] == '>' && elem.Size() > 1 {
@@ -72,9 +73,9 @@ func parseTypestr(v reflect.Value) (elem *dtype.Type, size int, err error) {
 func recordOf(descr reflect.Value, depth int, fields *int) (*ctype.Type, error) {
 	switch {
 	case !isList(descr):
-		return nil, invalid("want a list of fields, got %s", typeName(descr))
+		return nil, errclass.Invalid("want a list of fields, got %s", typeName(descr))
 	case depth > maxDepth:
-		return nil, invalid("the fields nest more than %d deep", maxDepth)
+		return nil, errclass.Invalid("the fields nest more than %d deep", maxDepth)
 	case descr.Len() > maxFields-*fields:
 		return nil, notSupported("there are more than %d fields", maxFields)
 	}
@@ -83,7 +84,7 @@ func recordOf(descr reflect.Value, depth int, fields *int) (*ctype.Type, error) 
 	for i := range descr.Len() {
 		field := concrete(descr.Index(i))
 		if !isList(field) || field.Len() < 2 || field.Len() > 3 || concrete(field.Index(0)).Kind() != reflect.String {
-			return nil, invalid("field %d is not a name, a type and perhaps a shape", i)
+			return nil, errclass.Invalid("field %d is not a name, a type and perhaps a shape", i)
 		}
 		t, err := fieldType(field, depth, fields)
 		if err != nil {
@@ -121,7 +122,7 @@ func fieldType(field reflect.Value, depth int, fields *int) (t *ctype.Type, err 
 		return nil, err
 	}
 	if _, _, bytes, _, err := strides.Check(t.Size, shape, nil); err != nil || bytes > maxRecord {
-		return nil, invalid("a field cannot have the shape %v", shape)
+		return nil, errclass.Invalid("a field cannot have the shape %v", shape)
 	}
 	for _, n := range slices.Backward(shape) {
 		t = &ctype.Type{Kind: ctype.Array, Size: n * t.Size, Elem: t, Len: n}

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/signature"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // build runs NVRTC.
@@ -33,7 +33,7 @@ func (j job) build() (*result, error) {
 		}()
 	}
 	out, err := inSlot(c, j.nvrtcJob(c, t))
-	if refusal := (*driver.CompileError)(nil); errors.As(err, &refusal) {
+	if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 		return nil, j.explain(withoutNoise(refusal.Log), c)
 	} else if err != nil {
 		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, err)
@@ -42,7 +42,7 @@ func (j job) build() (*result, error) {
 		return res, nil
 	}
 	if len(out.Data) == 0 {
-		return nil, driver.Errorf(driver.ErrInvalid, "compile %s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
+		return nil, errclass.Invalid("compile %s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
 	}
 	out.Log = withoutNoise(out.Log)
 	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
 	"github.com/gocudacore/cuda/internal/object"
 )
 

@@ -9,17 +9,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/compile/source"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Compile makes one Image for req.Arch: a cubin unless req.Format says otherwise, but PTX for a virtual
 // architecture or for a GPU that is newer than NVRTC. With no Arch it targets the oldest that NVRTC knows, as PTX.
 // driverVersion (12040 for 12.4) limits the choice of NVRTC, unless it is 0. ctx cancels the wait, not the work.
 //
-// The Code keeps the normalised source, with the user's headers folded in. Refused source is a *driver.CompileError.
+// The Code keeps the normalised source, with the user's headers folded in. Refused source is a *errclass.CompileError.
 func Compile(ctx context.Context, req object.Request, driverVersion int) (*object.Code, error) {
 	t, err := parseTarget(req.Arch, req.Format)
 	if err != nil {
@@ -45,7 +45,7 @@ func Exactly(ctx context.Context, req object.Request, driverVersion int) (*objec
 	}
 	_, asked, _ := strings.Cut(req.Arch, "_")
 	if nearest := code.Images[0].Arch; !strings.HasSuffix(nearest, "_"+asked) {
-		return nil, driver.Errorf(driver.ErrNotSupported, "the installed NVRTC does not know %s: check the name, install a newer NVRTC, "+
+		return nil, errclass.Unsupported("the installed NVRTC does not know %s: check the name, install a newer NVRTC, "+
 			"or compile for %s, which runs on every later GPU", req.Arch, nearest)
 	}
 	return code, nil
@@ -55,8 +55,8 @@ func Exactly(ctx context.Context, req object.Request, driverVersion int) (*objec
 // where it cannot tell: without NVRTC, or without one of NVIDIA's headers.
 func Check(ctx context.Context, src object.Source, noCache bool) (accepted bool, err error) {
 	_, _, err = run(ctx, src, job{target: target{arch: 90, virtual: true}, checkOnly: true, noCache: noCache})
-	var refusal *driver.CompileError
-	if errors.Is(err, driver.ErrNotSupported) || errors.As(err, &refusal) && locate.HeaderAdvice(missingHeader(refusal.Log), 0) != "" {
+	var refusal *errclass.CompileError
+	if errors.Is(err, errclass.ErrNotSupported) || errors.As(err, &refusal) && locate.HeaderAdvice(missingHeader(refusal.Log), 0) != "" {
 		return false, nil
 	}
 	return err == nil, err
@@ -79,7 +79,7 @@ func run(ctx context.Context, src object.Source, j job) (*result, *source.Unit, 
 		}
 		j.unit = unit
 		res, err := j.shared(ctx)
-		var refusal *driver.CompileError
+		var refusal *errclass.CompileError
 		if !errors.As(err, &refusal) {
 			if err == nil && len(unit.Aliases) == 0 {
 				// Every header that the compiler read is now in the unit, under the name that it asks for.

@@ -13,13 +13,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/abitest"
-	"github.com/gocudacore/cuda/internal/ctype"
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/signature"
+	"github.com/gocudacore/cuda/internal/sys/locate"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 )
 
 const saxpy = `__global__ void saxpy(float a, const float *x, float *y, size_t n) {
@@ -87,15 +87,15 @@ func TestTargets(t *testing.T) {
 
 		for _, arch := range []string{"sm_35", "sm_500a"} {
 			_, err = Compile(t.Context(), object.Request{Source: object.Source{Text: saxpy}, Arch: arch}, 0)
-			require.ErrorIs(t, err, driver.ErrNotSupported)
+			require.ErrorIs(t, err, errclass.ErrNotSupported)
 			assert.Contains(t, err.Error(), arch)
 		}
 	})
 	for _, arch := range []string{"90", "sm90", "sm_", "sm_090", "sm_90aa", "sm_90 -G", "SM_90", "sm_-90", "lto_90"} {
-		require.ErrorIs(t, CheckTarget(arch, ""), driver.ErrInvalid, arch)
+		require.ErrorIs(t, CheckTarget(arch, ""), errclass.ErrInvalid, arch)
 	}
-	require.ErrorIs(t, CheckTarget("compute_90", object.Cubin), driver.ErrInvalid)
-	require.ErrorIs(t, CheckTarget("sm_90", object.Fatbin), driver.ErrInvalid)
+	require.ErrorIs(t, CheckTarget("compute_90", object.Cubin), errclass.ErrInvalid)
+	require.ErrorIs(t, CheckTarget("sm_90", object.Fatbin), errclass.ErrInvalid)
 }
 
 func TestCompilerSuitsDriverAndGPU(t *testing.T) {
@@ -124,14 +124,14 @@ func TestCompilerSuitsDriverAndGPU(t *testing.T) {
 	require.NoError(t, err)
 	t.Setenv("GOCUDA_NVRTC", library)
 	_, err = Compile(t.Context(), req, 12040)
-	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorIs(t, err, errclass.ErrNotSupported)
 	assert.Contains(t, err.Error(), "CUDA 13, but the driver supports only CUDA 12.4")
 }
 
 func TestDiagnostics(t *testing.T) {
 	eachToolkit(t, func(t *testing.T, _ *nvrtc.Compiler) {
 		refusal := refusalOf(t, object.Source{Name: "déjà (1).cu", Text: "__global__ void k(gocuda::view<int, 1> v) {\n v[0] = nope; // caf\xe9\n}"})
-		assert.Equal(t, []driver.Diagnostic{{
+		assert.Equal(t, []errclass.Diagnostic{{
 			File: "déjà (1).cu", Line: 2, Column: 9, Severity: "error",
 			Message: `identifier "nope" is undefined`, SourceLine: " v[0] = nope; // caf\ufffd",
 		}}, refusal.Diagnostics)
@@ -176,7 +176,7 @@ func TestOptions(t *testing.T) {
 		assert.Contains(t, text, "0f40800000", "4.0")
 		for _, flag := range []string{"--no-such-option", "-arch=sm_75", "-I", "-G\x00"} {
 			_, err = ptx(object.Source{Flags: []string{flag}})
-			require.ErrorIs(t, err, driver.ErrInvalid, flag)
+			require.ErrorIs(t, err, errclass.ErrInvalid, flag)
 		}
 	})
 }
@@ -239,7 +239,7 @@ func TestCheck(t *testing.T) {
 	needNVRTC(t)
 	require.NoError(t, checkError(t, object.Source{Text: saxpy}, false))
 	require.NoError(t, checkError(t, object.Source{Text: "#include <cub/absent.cuh>"}, false), "the CPU device may have its own")
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	require.ErrorAs(t, checkError(t, object.Source{Text: "int host() { return 1; }\n__global__ void k() { host(); }"}, false), &refusal)
 	require.ErrorAs(t, checkError(t, object.Source{Text: saxpy, Instantiate: []string{"saxpy<int>"}}, false), &refusal)
 
@@ -322,10 +322,10 @@ func checkError(t *testing.T, src object.Source, noCache bool) error {
 	return err
 }
 
-func refusalOf(t *testing.T, src object.Source) *driver.CompileError {
+func refusalOf(t *testing.T, src object.Source) *errclass.CompileError {
 	t.Helper()
 	_, err := Compile(t.Context(), object.Request{Source: src, Arch: "sm_80"}, 0)
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	require.ErrorAs(t, err, &refusal)
 	return refusal
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Describe names the NVRTC that Compile would use, and says which of NVIDIA's headers go with it.

@@ -7,29 +7,29 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Diagnostics picks the errors and warnings out of a log of NVRTC, ptxas or the linker.
-func Diagnostics(log string) []driver.Diagnostic {
+func Diagnostics(log string) []errclass.Diagnostic {
 	// Compiled here, so that a program that never fails does not pay for them at start-up.
 	placed := regexp.MustCompile(`^(.+?)\((\d+)\): (?:catastrophic |internal )?(error|warning)(?: #[\w-]+)?: (.*)`)
 	unplaced := regexp.MustCompile(`(?i)^(?:ptxas\b.*?|nvrtc: |nvlink |command-line )?(error|fatal|warning)[^:]{0,12}: (.*)`)
-	var found []driver.Diagnostic
+	var found []errclass.Diagnostic
 	lines := strings.Split(log, "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(line, "  ") {
 			continue // It quotes the source, or goes on with a message.
 		}
 		if m := placed.FindStringSubmatch(line); m != nil {
-			d := driver.Diagnostic{File: m[1], Severity: m[3], Message: m[4]}
+			d := errclass.Diagnostic{File: m[1], Severity: m[3], Message: m[4]}
 			d.Line, _ = strconv.Atoi(m[2]) // 0 if absurdly large.
 			d.SourceLine, d.Column = quotedSource(lines[i+1:])
 			found = append(found, d)
 		} else if m := unplaced.FindStringSubmatch(line); m != nil {
-			found = append(found, driver.Diagnostic{Severity: strings.Replace(strings.ToLower(m[1]), "fatal", "error", 1), Message: m[2]})
+			found = append(found, errclass.Diagnostic{Severity: strings.Replace(strings.ToLower(m[1]), "fatal", "error", 1), Message: m[2]})
 		}
 	}
 	return found
@@ -48,8 +48,8 @@ func quotedSource(lines []string) (text string, column int) {
 	return "", 0
 }
 
-func (j job) explain(log string, c *nvrtc.Compiler) *driver.CompileError {
-	return &driver.CompileError{Log: log, Diagnostics: Diagnostics(log), Hint: j.hint(log, c)}
+func (j job) explain(log string, c *nvrtc.Compiler) *errclass.CompileError {
+	return &errclass.CompileError{Log: log, Diagnostics: Diagnostics(log), Hint: j.hint(log, c)}
 }
 
 var hostHeaders = []string{"iostream", "vector", "string", "map", "memory", "chrono", "random", "fstream", "sstream", "thread", "stdexcept", "unistd.h"}

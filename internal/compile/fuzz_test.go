@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // FuzzEntry reads what a cache entry holds once its checksum has passed.
@@ -93,7 +93,7 @@ func FuzzTarget(f *testing.F) {
 		require.Equal(t, spelling.MatchString(arch), err == nil)
 		target, err := parseTarget(arch, object.Format(format))
 		if err != nil {
-			require.ErrorIs(t, err, driver.ErrInvalid)
+			require.ErrorIs(t, err, errclass.ErrInvalid)
 			return
 		}
 		require.True(t, format == "" || string(target.format) == format)

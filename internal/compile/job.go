@@ -8,11 +8,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
-	"github.com/gocudacore/cuda/internal/dynlib"
-	"github.com/gocudacore/cuda/internal/locate"
-	"github.com/gocudacore/cuda/internal/nvrtc"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/source"
+	"github.com/gocudacore/cuda/internal/sys/dynlib"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // revision is part of every key. Raise it when the same input would give another result: new options for NVRTC,

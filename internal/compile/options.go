@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/source"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
 )
 
 var (
@@ -31,7 +31,7 @@ var (
 func checkFlags(flags []string) error {
 	for _, flag := range flags {
 		if slices.Contains(targetFlags, source.FlagName(flag)) {
-			return driver.Errorf(driver.ErrInvalid, "the option %s chooses the compiler's output: set Arch and Target instead", flag)
+			return errclass.Invalid("the option %s chooses the compiler's output: set Arch and Target instead", flag)
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
 	"github.com/gocudacore/cuda/internal/object"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
 	"github.com/gocudacore/cuda/internal/driver/cpu/headers"
 )
 

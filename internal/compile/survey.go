@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/source"
 )
 
 // A survey walks every header of the installation that a source can reach, whatever the conditions around each include.

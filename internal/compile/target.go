@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 )
 
@@ -33,7 +33,7 @@ func parseTarget(arch string, format object.Format) (target, error) {
 		t.arch, _ = strconv.Atoi(digits) // 0 is refused below.
 		t.suffix, t.virtual = number[len(digits):], kind == "compute"
 		if t.arch < 10 || t.arch > 999 || len(t.suffix) > 1 || t.name() != arch {
-			return t, driver.Errorf(driver.ErrInvalid, `%q is not an architecture: write it as "sm_90", "sm_90a" or "compute_90"`, arch)
+			return t, errclass.Invalid(`%q is not an architecture: write it as "sm_90", "sm_90a" or "compute_90"`, arch)
 		}
 	}
 	switch format {
@@ -43,13 +43,13 @@ func parseTarget(arch string, format object.Format) (target, error) {
 		}
 	case object.Cubin:
 		if t.virtual {
-			return t, driver.Errorf(driver.ErrInvalid, `a cubin is for one real architecture, such as "sm_90", but Arch is %q`, arch)
+			return t, errclass.Invalid(`a cubin is for one real architecture, such as "sm_90", but Arch is %q`, arch)
 		}
 	case object.PTX:
 		t.virtual = true
 	case object.LTOIR:
 	default:
-		return t, driver.Errorf(driver.ErrInvalid, "cannot compile to %q: the targets are %q, %q and %q", format, object.Cubin, object.PTX, object.LTOIR)
+		return t, errclass.Invalid("cannot compile to %q: the targets are %q, %q and %q", format, object.Cubin, object.PTX, object.LTOIR)
 	}
 	return t, nil
 }
@@ -62,10 +62,10 @@ func (t target) fit(c *nvrtc.Compiler) (target, error) {
 	case t.arch == 0:
 		t.arch = c.Archs[0]
 	case i == 0:
-		return t, driver.Errorf(driver.ErrNotSupported, "%s is too old for %s, which starts at sm_%d: install an older NVRTC, and add its prefix to GOCUDA_PATH",
+		return t, errclass.Unsupported("%s is too old for %s, which starts at sm_%d: install an older NVRTC, and add its prefix to GOCUDA_PATH",
 			t.name(), c, c.Archs[0])
 	case t.suffix != "" || t.format == object.LTOIR:
-		return t, driver.Errorf(driver.ErrNotSupported, "%s does not know %s, only %v: install a newer NVRTC", c, t.name(), c.Archs)
+		return t, errclass.Unsupported("%s does not know %s, only %v: install a newer NVRTC", c, t.name(), c.Archs)
 	default:
 		return target{arch: c.Archs[i-1], virtual: true, format: object.PTX}, nil
 	}

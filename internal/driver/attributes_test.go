@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gocudacore/cuda/internal/abitest"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 )
 
 func TestAttributeNames(t *testing.T) {

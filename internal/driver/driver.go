@@ -9,8 +9,8 @@ package driver
 import (
 	"context"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // Ptr is an address that kernels can use. Pinned and managed memory has the same address in this process.

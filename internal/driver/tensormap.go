@@ -1,6 +1,6 @@
 package driver
 
-import "github.com/gocudacore/cuda/internal/ctype"
+import "github.com/gocudacore/cuda/internal/object/ctype"
 
 // TensorMapBytes is the size of a CUtensorMap.
 const TensorMapBytes = 128

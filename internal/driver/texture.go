@@ -1,6 +1,6 @@
 package driver
 
-import "github.com/gocudacore/cuda/internal/ctype"
+import "github.com/gocudacore/cuda/internal/object/ctype"
 
 // A Texturer is a Context with texture hardware.
 type Texturer interface {

@@ -86,3 +86,11 @@ type StridedFill struct {
 
 // MaxRank is the most axes that an array may have.
 const MaxRank = 16
+
+// A Fault is a kernel's mistake, where a back end can place it.
+type Fault struct {
+	Reason        string
+	Kernel, File  string
+	Line          int
+	Block, Thread [3]int
+}

@@ -1,9 +1,11 @@
-// Package errclass holds the classes of failure, below every package that reports one.
+// Package errclass holds the classes of failure and the form of error messages, below every package that reports one.
 package errclass
 
 import (
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 )
 
 // The classes of failure. Package cuda exports them under the same names.
@@ -26,3 +28,83 @@ type classified struct{ class, cause error }
 
 func (e *classified) Error() string   { return e.cause.Error() }
 func (e *classified) Unwrap() []error { return []error{e.class, e.cause} }
+
+// Invalid formats an ErrInvalid.
+func Invalid(format string, args ...any) error { return Errorf(ErrInvalid, format, args...) }
+
+// Unsupported formats an ErrNotSupported.
+func Unsupported(format string, args ...any) error { return Errorf(ErrNotSupported, format, args...) }
+
+// Zero refuses a nil or zero value of a type that only a successful call can make.
+func Zero(typeName string) error {
+	return Invalid("the %s is nil or a zero value; check the error of the call that made it", typeName)
+}
+
+// Nil refuses a nil argument that the caller writes by hand, such as a function or a context.
+func Nil(what string) error { return Invalid("the %s is nil", what) }
+
+// Closed refuses an object that was closed.
+func Closed(typeName string) error { return Errorf(ErrClosed, "the %s is closed", typeName) }
+
+// UnlessLost drops ErrDeviceLost, so that cleanup after a fault does not report the fault again.
+func UnlessLost(err error) error {
+	if err == nil || errors.Is(err, ErrDeviceLost) {
+		return nil
+	}
+	return err
+}
+
+const prefix = "cuda: "
+
+// InCall names the public call that err comes from, as in "cuda: Launch: cause". Calls that nest share one prefix,
+// as in "cuda: Capture: array.Add: cause". It returns nil for nil.
+func InCall(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &callError{name, err}
+}
+
+type callError struct {
+	name  string
+	cause error
+}
+
+func (e *callError) Error() string { return prefix + e.text(false) }
+func (e *callError) Unwrap() error { return e.cause }
+
+// Format passes %+v on to the causes, of which a CompileError then prints its whole log.
+func (e *callError) Format(f fmt.State, verb rune) {
+	if verb == 'v' && f.Flag('+') {
+		_, _ = io.WriteString(f, prefix+e.text(true)) // A Formatter has no way to fail.
+		return
+	}
+	fmt.Fprintf(f, fmt.FormatString(f, verb), e.Error())
+}
+
+func (e *callError) text(verbose bool) string { return e.name + ": " + nestedText(e.cause, verbose) }
+
+// nestedText is err's message without the prefixes of the calls inside it. Wrappers such as fmt.Errorf keep only their
+// causes' text, so each cause is rewritten where its text stands.
+func nestedText(err error, verbose bool) string {
+	var causes []error
+	switch err := err.(type) { //nolint:errorlint // this walks the chain one link at a time
+	case *callError:
+		return err.text(verbose)
+	case interface{ Unwrap() []error }:
+		causes = err.Unwrap()
+	case interface{ Unwrap() error }:
+		causes = []error{err.Unwrap()}
+	case fmt.Formatter:
+		if verbose {
+			return fmt.Sprintf("%+v", err)
+		}
+	}
+	text := err.Error()
+	for _, cause := range causes {
+		if cause != nil {
+			text = strings.Replace(text, cause.Error(), nestedText(cause, verbose), 1)
+		}
+	}
+	return text
+}

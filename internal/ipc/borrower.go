@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // borrower is the half of a Session that borrows.

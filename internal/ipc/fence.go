@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // FenceBytes is the size of each side's file of counters.
@@ -109,7 +109,7 @@ func (s *Session) issue(lost func() error) (*Fence, error) {
 			return f, nil
 		}
 	}
-	return nil, driver.Errorf(driver.ErrOutOfMemory, "%d hand-overs are waiting for their streams; Sync, and try again", wire.FenceSlots-1)
+	return nil, errclass.Errorf(errclass.ErrOutOfMemory, "%d hand-overs are waiting for their streams; Sync, and try again", wire.FenceSlots-1)
 }
 
 // expect takes note of a fence that the other side announced.

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // lender is the half of a Session that lends.
@@ -137,7 +138,7 @@ func (s *Session) Lend(b *Block, m *wire.Loan, release, lapse func()) (*Loan, er
 func (s *Session) announce(b *Block, poolFile **os.File) error {
 	if _, known := s.pools[b.pool]; !known {
 		if len(s.pools) >= maxPools {
-			return driver.Errorf(driver.ErrInvalid, "the Peer has been lent from %d pools that are still open, which is the limit", maxPools)
+			return errclass.Invalid("the Peer has been lent from %d pools that are still open, which is the limit", maxPools)
 		}
 		s.pools[b.pool] = struct{}{}
 		b.pool.audience.join(s)

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
 // A link carries messages and files over a socket. Posting never blocks.
@@ -176,5 +176,5 @@ func closeFiles(files ...*os.File) {
 }
 
 func violation(format string, args ...any) error {
-	return driver.Errorf(driver.ErrInvalid, format, args...)
+	return errclass.Invalid(format, args...)
 }

@@ -14,9 +14,9 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
-	"github.com/gocudacore/cuda/internal/wire"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/ipc/wire"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // A Session is one end of a connection. After either side's Goodbye it lasts until nothing is lent, mapped or
@@ -57,7 +57,7 @@ const (
 )
 
 // ErrClosed is the result of using a Session after Close.
-var ErrClosed = driver.Errorf(driver.ErrClosed, "the Peer is closed")
+var ErrClosed = errclass.Errorf(errclass.ErrClosed, "the Peer is closed")
 
 // Start takes over conn, unless it fails. It does not wait for the other side.
 func Start(conn *net.UnixConn) (*Session, error) {

@@ -9,15 +9,15 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // User returns the effective user ID that the other end had when it connected or listened.
 func User(conn *net.UnixConn) (uid int, err error) {
 	err = shm.Control(conn, func(fd int) error {
 		if kind, err := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_TYPE); err != nil || kind == syscall.SOCK_DGRAM {
-			return driver.Errorf(driver.ErrInvalid, `the socket cannot tell when the other side is gone; use "unix" or "unixpacket"`)
+			return errclass.Invalid(`the socket cannot tell when the other side is gone; use "unix" or "unixpacket"`)
 		}
 		credentials, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 		if err == nil {

@@ -6,10 +6,10 @@ import (
 	"net"
 	"os"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-var errPlatform = driver.Errorf(driver.ErrNotSupported, "peers need Linux")
+var errPlatform = errclass.Unsupported("peers need Linux")
 
 // User needs Linux.
 func User(*net.UnixConn) (int, error) { return 0, errPlatform }

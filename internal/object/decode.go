@@ -5,15 +5,15 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // Parse reads the binary form, or plain PTX, a cubin, a fatbin or LTO-IR, and validates every image.
 // A plain image has no signatures; signature.ParseCode adds them. The Code does not refer to data.
 func Parse(data []byte) (*Code, error) {
 	if len(data) > MaxSize {
-		return nil, errclass.Errorf(errclass.ErrInvalid, "the object code has %d bytes, and the limit is %d", len(data), MaxSize)
+		return nil, errclass.Invalid("the object code has %d bytes, and the limit is %d", len(data), MaxSize)
 	}
 	data = bytes.Clone(data)
 	// Without its line feed, the magic survives a copy in text mode, which then gets a better message.
@@ -48,8 +48,7 @@ func checkHeader(data []byte) error {
 		return damaged("its line endings were converted, as if it were text")
 	}
 	if v := binary.LittleEndian.Uint32(data[8:]); v != version {
-		return errclass.Errorf(errclass.ErrNotSupported,
-			"the object code has format version %d, and this library reads version %d; update the library, or generate the code again", v, version)
+		return errclass.Unsupported("the object code has format version %d, and this library reads version %d; update the library, or generate the code again", v, version)
 	}
 	body := data[headerSize:]
 	switch want, got := binary.LittleEndian.Uint64(data[16:]), uint64(len(body)); {
@@ -171,9 +170,9 @@ func list[T any](d *decoder, item func() T) []T {
 }
 
 func tooManyItems() error {
-	return errclass.Errorf(errclass.ErrInvalid, "the object code lists more than %d kernels, parameters, types and fields in all; split it", maxItems)
+	return errclass.Invalid("the object code lists more than %d kernels, parameters, types and fields in all; split it", maxItems)
 }
 
 func damaged(format string, args ...any) error {
-	return errclass.Errorf(errclass.ErrInvalid, "the object code is damaged: "+format+"; generate or copy it again", args...)
+	return errclass.Invalid("the object code is damaged: "+format+"; generate or copy it again", args...)
 }

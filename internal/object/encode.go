@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // The binary form is specified in docs/formats.md.
@@ -59,7 +59,7 @@ func (c *Code) Marshal() ([]byte, error) {
 }
 
 func tooLarge() error {
-	return errclass.Errorf(errclass.ErrInvalid, "the object code takes too many bytes: the limit is %d; split it", MaxSize)
+	return errclass.Invalid("the object code takes too many bytes: the limit is %d; split it", MaxSize)
 }
 
 type encoder struct {

@@ -1,7 +1,7 @@
 // Package object holds compiled code with its signatures, and the source that it came from.
 package object
 
-import "github.com/gocudacore/cuda/internal/ctype"
+import "github.com/gocudacore/cuda/internal/object/ctype"
 
 // Format is the kind of an Image. Its values are stored in object code, so they never change.
 type Format string

@@ -25,7 +25,7 @@ func (c *Code) Select(major, minor int) (Image, error) {
 			remedy = "LTO-IR must be linked before it is loaded"
 		}
 	}
-	return Image{}, errclass.Errorf(errclass.ErrNotSupported, "%s has no image for compute capability %d.%d: it has %s; %s",
+	return Image{}, errclass.Unsupported("%s has no image for compute capability %d.%d: it has %s; %s",
 		cmp.Or(c.Name, "the object code"), major, minor, cmp.Or(strings.Join(has, ", "), "none at all"), remedy)
 }
 

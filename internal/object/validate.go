@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/fatbin"
 	"github.com/gocudacore/cuda/internal/object/ptx"
@@ -46,8 +46,7 @@ func parsePlain(data []byte) (*Code, error) {
 		img.Format = LTOIR
 	default:
 		if img.Format, img.Data = PTX, ptx.Normalize(data); !ptx.Is(img.Data) {
-			return nil, errclass.Errorf(errclass.ErrInvalid,
-				"%d bytes that start with %.16q are not object code, PTX, a cubin, a fatbin or LTO-IR; CUDA C++ must be compiled first", len(data), data)
+			return nil, errclass.Invalid("%d bytes that start with %.16q are not object code, PTX, a cubin, a fatbin or LTO-IR; CUDA C++ must be compiled first", len(data), data)
 		}
 	}
 	var err error
@@ -153,5 +152,5 @@ func isLTOIR(data []byte) bool {
 }
 
 func refuse(format Format, reason error) error {
-	return errclass.Errorf(errclass.ErrInvalid, "the %s image cannot be used: %w; build or copy it again", format, reason)
+	return errclass.Invalid("the %s image cannot be used: %w; build or copy it again", format, reason)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/errclass"
-	"github.com/gocudacore/cuda/internal/fuzztest"
 	"github.com/gocudacore/cuda/internal/object/cubin/cubintest"
 	"github.com/gocudacore/cuda/internal/object/ptx"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 var plainImages = map[string]Image{

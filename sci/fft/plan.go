@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/errclass"
-	"github.com/gocudacore/cuda/internal/strides"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 )

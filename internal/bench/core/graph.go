@@ -8,7 +8,7 @@ import (
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/bench/measure"
-	"github.com/gocudacore/cuda/internal/rawcuda"
+	"github.com/gocudacore/cuda/internal/test/rawcuda"
 )
 
 func (b *bench) capture(kernels int) (*cuda.Graph, error) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/rawcuda"
+	"github.com/gocudacore/cuda/internal/test/rawcuda"
 )
 
 const source = `extern "C" __global__ void add(const float *a, const float *b, float *sum, int n) {

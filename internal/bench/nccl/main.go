@@ -33,7 +33,7 @@ import (
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/bench/measure"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 	"github.com/gocudacore/cuda/nccl"
 )
 

@@ -8,9 +8,10 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda/internal/compile"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
 )
 
 // Compile does three things at once: it compiles, asks NVRTC for its opinion, and builds the worker.
@@ -38,7 +39,7 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 	if accepted {
 		err = blameHostCompiler(err, unit)
 	}
-	if errors.Is(err, driver.ErrNotSupported) {
+	if errors.Is(err, errclass.ErrNotSupported) {
 		return nil, err
 	}
 	if err := cmp.Or(refusal, err, workerErr); err != nil {
@@ -54,13 +55,13 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 // blameHostCompiler makes ErrNotSupported of an error in a line that NVRTC has compiled too. An error about no one
 // line is of a kind that NVRTC finds only later, such as too much shared memory.
 func blameHostCompiler(err error, unit *source.Unit) error {
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	if !errors.As(err, &refusal) || unit.Mentions("__GOCUDA_CPU__") ||
-		!slices.ContainsFunc(refusal.Diagnostics, func(d driver.Diagnostic) bool { return d.Severity == "error" && d.Line > 0 }) {
+		!slices.ContainsFunc(refusal.Diagnostics, func(d errclass.Diagnostic) bool { return d.Severity == "error" && d.Line > 0 }) {
 		return err
 	}
 	refusal.Hint = "NVRTC accepts this source, but the CPU device cannot compile it: use a GPU, or give an alternative under #ifdef __GOCUDA_CPU__"
-	return driver.Errorf(driver.ErrNotSupported, "%w", refusal)
+	return errclass.Unsupported("%w", refusal)
 }
 
 func (d *device) Load(code *object.Code) (driver.Module, error) {
@@ -71,8 +72,7 @@ func (d *device) Load(code *object.Code) (driver.Module, error) {
 	if len(code.Images) > 0 {
 		format = code.Images[0].Format
 	}
-	return nil, driver.Errorf(driver.ErrNotSupported,
-		"the CPU device runs source, and cannot run %s code that has none kept with it: compile the source on this device, or use a GPU", formatName(format))
+	return nil, errclass.Unsupported("the CPU device runs source, and cannot run %s code that has none kept with it: compile the source on this device, or use a GPU", formatName(format))
 }
 
 func formatName(format object.Format) string {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/strides"
 )
 
 func (s *stream) Upload(dst driver.Ptr, src []byte) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
 	"github.com/gocudacore/cuda/internal/driver/cpu/hostcc"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // Options configure one CPU device.
@@ -27,7 +28,7 @@ type Options struct {
 	Logger *slog.Logger
 	// Output receives what kernels print, before a Sync returns. Nil is os.Stdout at the time of writing.
 	Output io.Writer
-	// NewFault makes the sticky error, which must match driver.ErrDeviceLost.
+	// NewFault makes the sticky error, which must match errclass.ErrDeviceLost.
 	NewFault func(driver.Fault) error
 }
 
@@ -59,7 +60,7 @@ func Describe() string {
 
 func findCompiler() (*hostcc.Compiler, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
-		return nil, driver.Errorf(driver.ErrNotSupported, "the CPU device needs Linux on amd64 or arm64, not %s on %s: use a Linux container, or WSL",
+		return nil, errclass.Unsupported("the CPU device needs Linux on amd64 or arm64, not %s on %s: use a Linux container, or WSL",
 			runtime.GOOS, runtime.GOARCH)
 	}
 	return hostcc.Find()

@@ -14,6 +14,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
 	"github.com/gocudacore/cuda/internal/driver/cpu/hostcc"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A device is a driver.Context.
@@ -79,7 +80,7 @@ func (d *device) lose(err error) {
 
 func (d *device) Release() error {
 	d.mu.Lock()
-	d.lose(driver.Errorf(driver.ErrClosed, "the CPU device is closed"))
+	d.lose(errclass.Errorf(errclass.ErrClosed, "the CPU device is closed"))
 	d.mu.Unlock()
 	d.stopWorker()
 	d.users.Wait()
@@ -116,7 +117,7 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 		Print: driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
 		Exited: func(err error) {
 			if !dismissed.Load() {
-				d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err))
+				d.lose(errclass.Errorf(errclass.ErrDeviceLost, "device lost: %w", err))
 			}
 		},
 	})

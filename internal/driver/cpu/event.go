@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // An event is its latest recording.
@@ -51,7 +52,7 @@ func (e *event) Since(start driver.Event) (int64, error) {
 	}
 	from, to := first.latest.Load(), e.latest.Load()
 	if !e.timing || !first.timing || from == nil || to == nil || !from.isReached() || !to.isReached() {
-		return 0, driver.Errorf(driver.ErrInvalid, "the time between two events needs both to be timing events that are done")
+		return 0, errclass.Invalid("the time between two events needs both to be timing events that are done")
 	}
 	return int64(to.time.Sub(from.time)), e.device.Err()
 }
@@ -60,7 +61,7 @@ func asEvent(e driver.Event) (*event, error) {
 	if own, ok := e.(*event); ok {
 		return own, nil
 	}
-	return nil, driver.Errorf(driver.ErrInvalid, "the event belongs to a GPU, not to a CPU device")
+	return nil, errclass.Invalid("the event belongs to a GPU, not to a CPU device")
 }
 
 func (s *stream) Record(e driver.Event) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // report takes what the worker says about a running kernel.
@@ -38,7 +39,7 @@ func (d *device) fault(f driver.Fault) {
 		d.lose(d.opts.NewFault(f))
 		return
 	}
-	d.lose(driver.Errorf(driver.ErrDeviceLost, "%s:%d: kernel %s, block %v, thread %v: %s", f.File, f.Line, f.Kernel, f.Block, f.Thread, f.Reason))
+	d.lose(errclass.Errorf(errclass.ErrDeviceLost, "%s:%d: kernel %s, block %v, thread %v: %s", f.File, f.Line, f.Kernel, f.Block, f.Thread, f.Reason))
 }
 
 // userLine finds the innermost of some return addresses that is in the user's source.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // requireFault runs a kernel of faults.cu, and checks that the fault is placed at its culprit.
@@ -137,7 +138,7 @@ func TestFaultIsSticky(t *testing.T) {
 
 	l := r.prepare("prints_then_traps", 1, 1, p, 0)
 	fault := r.try(l)
-	require.ErrorIs(t, fault, driver.ErrDeviceLost)
+	require.ErrorIs(t, fault, errclass.ErrDeviceLost)
 	assert.Equal(t, "last words\n", output.String())
 	<-woken
 

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/replay"
+	"github.com/gocudacore/cuda/internal/driver/cpu/replay"
 )
 
 func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {

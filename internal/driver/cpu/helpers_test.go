@@ -16,8 +16,9 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 // A rig is a device with one stream and, after load, one program.
@@ -32,7 +33,7 @@ type rig struct {
 type faultError struct{ driver.Fault }
 
 func (e *faultError) Error() string { return fmt.Sprintf("%+v", e.Fault) }
-func (e *faultError) Unwrap() error { return driver.ErrDeviceLost }
+func (e *faultError) Unwrap() error { return errclass.ErrDeviceLost }
 
 func open(t testing.TB, opts cpu.Options) *rig {
 	t.Helper()

@@ -15,11 +15,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 func openLanguage(t *testing.T, opts cpu.Options) *rig {
@@ -70,7 +71,7 @@ func TestLimits(t *testing.T) {
 	} {
 		l := r.prepare("literals", 1, 64, r.ints(1))
 		change(l)
-		require.ErrorIs(t, r.stream.Launch(l), driver.ErrInvalid, name)
+		require.ErrorIs(t, r.stream.Launch(l), errclass.ErrInvalid, name)
 	}
 }
 
@@ -177,11 +178,11 @@ func TestUnsupportedConstructsAreNamed(t *testing.T) {
 		"dynamic parallelism": "__global__ void child() {} __global__ void k(int n) { if (n) child<<<1, 1>>>(); }",
 	} {
 		_, err := r.device.Compile(context.Background(), object.Request{Source: object.Source{Text: text}})
-		require.ErrorIs(t, err, driver.ErrNotSupported, name)
+		require.ErrorIs(t, err, errclass.ErrNotSupported, name)
 		require.ErrorContains(t, err, name)
 	}
 	_, err := r.device.Load(&object.Code{Images: []object.Image{{Format: object.Cubin}}})
-	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorIs(t, err, errclass.ErrNotSupported)
 	assert.ErrorContains(t, err, "cubin")
 }
 
@@ -200,9 +201,9 @@ func TestCompileErrors(t *testing.T) {
 		{"__device__ volatile int seed; __device__ int f() { return seed; } __device__ int x = f();", "initializ", 0},
 	} {
 		_, err := r.device.Compile(context.Background(), object.Request{Source: object.Source{Text: c.text}})
-		var refusal *driver.CompileError
+		var refusal *errclass.CompileError
 		require.ErrorAs(t, err, &refusal, c.text)
-		require.NotErrorIs(t, err, driver.ErrNotSupported, c.text)
+		require.NotErrorIs(t, err, errclass.ErrNotSupported, c.text)
 		assert.Contains(t, refusal.Log, c.mentions)
 		require.NotEmpty(t, refusal.Diagnostics, c.text)
 		if d := refusal.Diagnostics[0]; c.line > 0 {
@@ -221,9 +222,9 @@ func TestWhatOnlyNVRTCAcceptsIsNotSupported(t *testing.T) {
 	r := open(t, cpu.Options{})
 	for text, unsupported := range map[string]bool{jump: true, "#ifdef __GOCUDA_CPU__\nmistake\n#endif\n;": false} {
 		_, err := r.device.Compile(t.Context(), object.Request{Source: object.Source{Text: text}})
-		var refusal *driver.CompileError
+		var refusal *errclass.CompileError
 		require.ErrorAs(t, err, &refusal)
-		assert.Equal(t, unsupported, errors.Is(err, driver.ErrNotSupported), err)
+		assert.Equal(t, unsupported, errors.Is(err, errclass.ErrNotSupported), err)
 	}
 }
 
@@ -231,7 +232,7 @@ func TestBadInstantiationIsNamed(t *testing.T) {
 	_, err := open(t, cpu.Options{}).device.Compile(context.Background(), object.Request{Source: object.Source{
 		Text: "template <class T> __global__ void k() {}", Instantiate: []string{"k<int>", "missing<int>"},
 	}})
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	require.ErrorAs(t, err, &refusal)
 	assert.ErrorContains(t, err, "missing<int>")
 }
@@ -253,7 +254,7 @@ func TestMissingCompiler(t *testing.T) {
 	for _, chosen := range []string{"", "g++ -O3"} {
 		t.Setenv("GOCUDA_CXX", chosen)
 		_, err := cpu.Open(cpu.Options{})
-		require.ErrorIs(t, err, driver.ErrNotSupported)
+		require.ErrorIs(t, err, errclass.ErrNotSupported)
 		require.ErrorContains(t, err, "clang++")
 		assert.Contains(t, cpu.Describe(), "GOCUDA_CXX")
 	}

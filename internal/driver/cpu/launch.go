@@ -8,6 +8,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A function is a kernel of a module.
@@ -34,7 +35,7 @@ func (f *function) Limits() driver.FunctionLimits {
 // AllowShared only checks, as a launch here needs no opting in.
 func (f *function) AllowShared(bytes int) error {
 	if static := f.kernel.StaticShared(); bytes > maxSharedPerBlock-static {
-		return driver.Errorf(driver.ErrInvalid, "%s has %d bytes of static shared memory and cannot have %d more: a block may have %d",
+		return errclass.Invalid("%s has %d bytes of static shared memory and cannot have %d more: a block may have %d",
 			f.kernel.Name, static, bytes, maxSharedPerBlock)
 	}
 	return nil
@@ -42,7 +43,7 @@ func (f *function) AllowShared(bytes int) error {
 
 func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {
 	if threads <= 0 || sharedBytes < 0 {
-		return 0, driver.Errorf(driver.ErrInvalid, "a block cannot have %d threads and %d bytes of shared memory", threads, sharedBytes)
+		return 0, errclass.Invalid("a block cannot have %d threads and %d bytes of shared memory", threads, sharedBytes)
 	}
 	limits := f.Limits()
 	if threads > limits.MaxThreads || sharedBytes > maxSharedPerBlock-limits.StaticShared {
@@ -55,7 +56,7 @@ func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {
 func (s *stream) Launch(l *driver.Launch) error {
 	f, ok := l.Function.(*function)
 	if !ok || f.module.device != s.device {
-		return driver.Errorf(driver.ErrInvalid, "the kernel was loaded on another device")
+		return errclass.Invalid("the kernel was loaded on another device")
 	}
 	if err := f.check(l); err != nil {
 		return err
@@ -70,18 +71,18 @@ func (s *stream) Launch(l *driver.Launch) error {
 // check refuses what a GPU's driver would, and what the worker has no room for.
 func (f *function) check(l *driver.Launch) error {
 	if volume(l.Cluster) > 1 {
-		return driver.Errorf(driver.ErrNotSupported, "the CPU device cannot run thread block clusters")
+		return errclass.Unsupported("the CPU device cannot run thread block clusters")
 	}
 	blocks, threads := volume(l.Grid), volume(l.Block)
 	if limit := f.Limits().MaxThreads; blocks == 0 || threads == 0 || threads > float64(limit) || len(l.Args) > worker.MaxArgumentBytes {
-		return driver.Errorf(driver.ErrInvalid, "cannot launch %s as %v blocks of %v threads: a block may have 1 to %d", f.kernel.Name, l.Grid, l.Block, limit)
+		return errclass.Invalid("cannot launch %s as %v blocks of %v threads: a block may have 1 to %d", f.kernel.Name, l.Grid, l.Block, limit)
 	}
 	if err := f.AllowShared(int(l.SharedBytes)); err != nil || !l.Cooperative {
 		return err
 	}
 	resident, err := f.ResidentBlocks(int(threads), int(l.SharedBytes))
 	if err == nil && blocks > float64(resident*multiprocessors) {
-		return driver.Errorf(driver.ErrInvalid, "a cooperative launch of %s may have %d blocks of this size, not %.0f", f.kernel.Name, resident*multiprocessors, blocks)
+		return errclass.Invalid("a cooperative launch of %s may have %d blocks of this size, not %.0f", f.kernel.Name, resident*multiprocessors, blocks)
 	}
 	return err
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 )
 
@@ -21,7 +21,7 @@ func TestOversizedPrograms(t *testing.T) {
 	}
 	// NVRTC would judge these too, and slowly.
 	t.Setenv("GOCUDA_NVRTC", "absent")
-	require.ErrorIs(t, compile("__device__ char big[1LL << 42]; __global__ void k(int i) { big[i] = 1; }"), driver.ErrOutOfMemory)
+	require.ErrorIs(t, compile("__device__ char big[1LL << 42]; __global__ void k(int i) { big[i] = 1; }"), errclass.ErrOutOfMemory)
 
 	words := "#define A " + strings.Repeat("a", 1<<16) + "\n#define B " + strings.Repeat("A ", 33) + "\n" + strings.Repeat("B ", 32)
 	for limit, text := range map[string]string{
@@ -30,7 +30,7 @@ func TestOversizedPrograms(t *testing.T) {
 		"limit of 2 GiB":      "__device__ char a[5LL << 30], b[5LL << 30]; __global__ void k(int i) { a[i] = b[i]; }",
 	} {
 		err := compile(text)
-		require.ErrorIs(t, err, driver.ErrNotSupported, limit)
+		require.ErrorIs(t, err, errclass.ErrNotSupported, limit)
 		require.ErrorContains(t, err, limit)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 func (d *device) MemoryInfo() (free, total int, err error) {
@@ -38,7 +39,7 @@ func (d *device) FreeHost(_ driver.MemoryKind, p driver.Ptr, _ int) error {
 }
 
 func notAllocated(p driver.Ptr) error {
-	return driver.Errorf(driver.ErrInvalid, "cannot free %#x, which is not the start of an allocation on this CPU device", p)
+	return errclass.Invalid("cannot free %#x, which is not the start of an allocation on this CPU device", p)
 }
 
 func (d *device) Locate(p driver.Ptr) (driver.Location, error) {
@@ -61,7 +62,7 @@ func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
 	at, err := d.Locate(start)
 	if err == nil && (at.Kind == driver.Unknown || hi-lo > at.Bytes-int(start-at.Base)) {
 		if err = d.Err(); err == nil {
-			err = driver.Errorf(driver.ErrInvalid, "the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start)
+			err = errclass.Invalid("the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start)
 		}
 	}
 	return err
@@ -70,7 +71,7 @@ func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
 func (s *stream) Alloc(bytes int) (driver.Ptr, error) {
 	p, err := s.device.alloc(driver.Device, bytes)
 	// A GPU's pool would hand on what this stream is yet to free.
-	if errors.Is(err, driver.ErrOutOfMemory) && s.pendingFrees.Load() > 0 {
+	if errors.Is(err, errclass.ErrOutOfMemory) && s.pendingFrees.Load() > 0 {
 		if _, total := s.device.arena.Usage(); bytes <= total && s.Sync(context.Background()) == nil {
 			return s.device.alloc(driver.Device, bytes)
 		}

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 // A module is an image that is loaded into one allocation of the arena.
@@ -57,9 +58,9 @@ func (m *module) link() error {
 	segments, err := m.image.Load(memory.Bytes(m.base, m.image.Size), uint64(m.base), m.worker.Resolve)
 	if undefined := (*image.UndefinedError)(nil); errors.As(err, &undefined) {
 		message := signature.SourceName(undefined.Symbol) + " is used but not defined"
-		return &driver.CompileError{
+		return &errclass.CompileError{
 			Log: "error: " + message + "\n", Hint: "the CPU device links nothing: put the definition in this source, or in a header that it includes",
-			Diagnostics: []driver.Diagnostic{{Severity: "error", Message: message}},
+			Diagnostics: []errclass.Diagnostic{{Severity: "error", Message: message}},
 		}
 	} else if err != nil {
 		return fmt.Errorf("loading %s: %w", m.name, err)
@@ -106,7 +107,7 @@ func (m *module) Log() string { return m.image.Log }
 func (m *module) Function(symbol string) (driver.Function, error) {
 	i := slices.IndexFunc(m.image.Kernels, func(k image.Kernel) bool { return k.Symbol == symbol })
 	if i < 0 {
-		return nil, driver.Errorf(driver.ErrInvalid, "%s has no kernel with the symbol %s", m.name, symbol)
+		return nil, errclass.Invalid("%s has no kernel with the symbol %s", m.name, symbol)
 	}
 	return newFunction(m, &m.image.Kernels[i]), nil
 }
@@ -114,7 +115,7 @@ func (m *module) Function(symbol string) (driver.Function, error) {
 func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 	i := slices.IndexFunc(m.image.Globals, func(g image.Global) bool { return g.Symbol == symbol })
 	if i < 0 {
-		return 0, 0, driver.Errorf(driver.ErrInvalid, "%s has no device variable with the symbol %s", m.name, symbol)
+		return 0, 0, errclass.Invalid("%s has no device variable with the symbol %s", m.name, symbol)
 	}
 	return m.at(m.image.Globals[i].Offset), m.image.Globals[i].Size, nil
 }

@@ -9,7 +9,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // A pool caches nothing, so that a use after free is still caught.
@@ -65,7 +66,7 @@ func (p *pool) allocShared(bytes int) (driver.Ptr, error) {
 	defer p.mu.Unlock()
 	offset := p.end + headerBytes
 	if int64(bytes) > poolFileBytes-offset {
-		return 0, driver.Errorf(driver.ErrOutOfMemory, "out of memory: the pool has no room for %d bytes", bytes)
+		return 0, errclass.Errorf(errclass.ErrOutOfMemory, "out of memory: the pool has no room for %d bytes", bytes)
 	}
 	var d driver.Descriptor
 	binary.LittleEndian.PutUint64(d[0:], uint64(offset))
@@ -141,7 +142,7 @@ func (p *pool) Reserved() (now, peak int, err error) {
 func (p *pool) Trim(int) error { return p.d.Trim() }
 
 func (p *pool) SetAccess(int, bool) error {
-	return driver.Errorf(driver.ErrNotSupported, "a CPU device stands alone")
+	return errclass.Unsupported("a CPU device stands alone")
 }
 
 func (p *pool) Export() (*os.File, error) { return shm.Duplicate(p.file) }
@@ -168,7 +169,7 @@ type importedPool struct {
 
 func (d *device) ImportPool(file *os.File, config driver.PoolConfig) (driver.ImportedPool, error) {
 	if err := shm.Check(file, poolFileBytes); err != nil {
-		return nil, driver.Errorf(driver.ErrInvalid, "the handle is not of a CPU device's pool: %w", err)
+		return nil, errclass.Invalid("the handle is not of a CPU device's pool: %w", err)
 	}
 	own, err := shm.Duplicate(file)
 	return &importedPool{d: d, kind: config.Kind, file: own}, err
@@ -180,9 +181,9 @@ func (p *importedPool) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 	_, err := p.file.ReadAt(header[:], offset-headerBytes)
 	switch {
 	case err != nil || header != d || offset%headerBytes != 0 || bytes <= 0 || int64(bytes) > poolFileBytes-offset:
-		return 0, 0, driver.Errorf(driver.ErrInvalid, "the handle is not of a live allocation of this pool")
+		return 0, 0, errclass.Invalid("the handle is not of a live allocation of this pool")
 	case kind != p.kind:
-		return 0, 0, driver.Errorf(driver.ErrInvalid, "the shared memory is not of the kind that was claimed, device or pinned")
+		return 0, 0, errclass.Invalid("the shared memory is not of the kind that was claimed, device or pinned")
 	}
 	ptr, err := p.d.mapShared(kind, bytes, p.file, offset)
 	return ptr, bytes, err

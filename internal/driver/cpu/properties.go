@@ -4,6 +4,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/hostcc"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // The limits are those of compute capability 8.0, except that shared memory is as large as any GPU's.
@@ -49,7 +50,7 @@ func (d *device) Attribute(id int) (int, error) {
 		120: 0,         // cluster launch
 	}[id]
 	if !known {
-		return 0, driver.Errorf(driver.ErrNotSupported, "the CPU device has no attribute %d", id)
+		return 0, errclass.Unsupported("the CPU device has no attribute %d", id)
 	}
 	return value, nil
 }

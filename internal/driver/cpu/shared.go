@@ -8,8 +8,9 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
-	"github.com/gocudacore/cuda/internal/poll"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/driver/poll"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // mapShared allocates memory that is part of file, here and in the worker.
@@ -56,7 +57,7 @@ func (d *device) unmapShared(p driver.Ptr) error {
 func (d *device) shareWithWorker() error {
 	for _, o := range d.overlays {
 		if err := d.worker.Overlay(o); err != nil {
-			d.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err))
+			d.lose(errclass.Errorf(errclass.ErrDeviceLost, "device lost: %w", err))
 			return d.Err()
 		}
 	}

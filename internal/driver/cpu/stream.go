@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // An operation is one step of a stream's work. It holds all that it needs, and never changes once enqueued.
@@ -59,7 +60,7 @@ func (d *device) BorrowStream(handle uintptr) (driver.Stream, error) {
 	defer d.mu.Unlock()
 	s := d.streams[handle]
 	if s == nil {
-		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not the handle of a stream of this CPU device", handle)
+		return nil, errclass.Invalid("%#x is not the handle of a stream of this CPU device", handle)
 	}
 	return borrowedStream{s}, nil
 }
@@ -171,6 +172,6 @@ func (s *stream) execute(op operation) {
 		return
 	}
 	if err := op.run(s.device); err != nil {
-		s.device.lose(driver.Errorf(driver.ErrDeviceLost, "device lost: %w", err))
+		s.device.lose(errclass.Errorf(errclass.ErrDeviceLost, "device lost: %w", err))
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // hold keeps s busy, with more blocks than there are cores, until the result is called.
@@ -66,7 +67,7 @@ func TestEventsOrderStreams(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, done)
 	_, err = stored.Since(start)
-	require.ErrorIs(t, err, driver.ErrInvalid)
+	require.ErrorIs(t, err, errclass.ErrInvalid)
 	select {
 	case <-called:
 		t.Error("After did not wait")
@@ -92,7 +93,7 @@ func TestFreeWaitsForTheStream(t *testing.T) {
 	at, err := r.device.Locate(p)
 	require.NoError(t, err)
 	assert.Equal(t, driver.Unknown, at.Kind)
-	require.ErrorIs(t, r.stream.Free(p, 4), driver.ErrInvalid)
+	require.ErrorIs(t, r.stream.Free(p, 4), errclass.ErrInvalid)
 }
 
 func TestBorrowStream(t *testing.T) {
@@ -107,7 +108,7 @@ func TestBorrowStream(t *testing.T) {
 	require.NoError(t, err, "a handle outlives its stream, as on a GPU")
 	for _, handle := range []uintptr{0, 1, 2, other.stream.Handle()} {
 		_, err = r.device.BorrowStream(handle)
-		require.ErrorIs(t, err, driver.ErrInvalid)
+		require.ErrorIs(t, err, errclass.ErrInvalid)
 	}
 }
 
@@ -160,7 +161,7 @@ func TestStridedCopyAndFill(t *testing.T) {
 	assert.Equal(t, tabulate(n, func(int) [3]byte { return [3]byte{1, 2, 3} }), download[[3]byte](r, large, n))
 
 	for _, err := range []error{r.stream.Copy(dst+4, src, 48), r.stream.Upload(dst-4, make([]byte, 8)), r.stream.Download(make([]byte, 1), 16)} {
-		require.ErrorIs(t, err, driver.ErrInvalid)
+		require.ErrorIs(t, err, errclass.ErrInvalid)
 	}
 }
 
@@ -172,7 +173,7 @@ func TestOutOfMemory(t *testing.T) {
 	p, err := r.stream.Alloc(most)
 	require.NoError(t, err)
 	_, err = r.device.AllocHost(driver.Managed, most)
-	require.ErrorIs(t, err, driver.ErrOutOfMemory)
+	require.ErrorIs(t, err, errclass.ErrOutOfMemory)
 
 	// What the stream is yet to free is there for its next allocation.
 	require.NoError(t, r.stream.Launch(r.prepare("busy", 1, 1, int64(10*time.Millisecond))))

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // processState returns a process's name, state letter and parent, or nothing if there is no such process.
@@ -50,7 +50,7 @@ func TestKilledWorkerLosesTheDevice(t *testing.T) {
 	require.Len(t, workers, 1)
 	require.NoError(t, syscall.Kill(workers[0], syscall.SIGKILL))
 	err := r.stream.Sync(context.Background())
-	require.ErrorIs(t, err, driver.ErrDeviceLost)
+	require.ErrorIs(t, err, errclass.ErrDeviceLost)
 	assert.ErrorContains(t, err, "worker process ended: signal: killed")
 }
 
@@ -67,7 +67,7 @@ func TestReleaseEndsKernelsAndLeavesNothing(t *testing.T) {
 	r.hold(r.stream)
 	pending := r.record(r.stream)
 	require.NoError(t, r.device.Release())
-	require.ErrorIs(t, pending.Sync(context.Background()), driver.ErrClosed)
+	require.ErrorIs(t, pending.Sync(context.Background()), errclass.ErrClosed)
 	assert.Equal(t, workers, workersOf(t, os.Getpid()))
 	assert.Equal(t, before, files())
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/abitest"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 )
 
 // The sources are embedded so that the test binary also works where they are not.

@@ -2,9 +2,12 @@
 
 package gpu
 
-import "github.com/gocudacore/cuda/internal/driver"
+import (
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+)
 
-var errAbsent = driver.Errorf(driver.ErrNoDriver,
+var errAbsent = errclass.Errorf(errclass.ErrNoDriver,
 	"this program cannot use a GPU: that needs Linux, and a build with cgo (CGO_ENABLED=1 and a C compiler)")
 
 // Count reports that there is no driver.

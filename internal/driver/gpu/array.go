@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 var texelFormats = map[scalar]C.int{

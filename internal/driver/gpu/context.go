@@ -14,8 +14,9 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/poll"
-	"github.com/gocudacore/cuda/internal/staging"
+	"github.com/gocudacore/cuda/internal/driver/gpu/staging"
+	"github.com/gocudacore/cuda/internal/driver/poll"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A Context is a GPU's primary context. It is retained for the life of the process: the last release would
@@ -66,7 +67,7 @@ func Open(ordinal int) (driver.Context, error) {
 		return nil, err
 	}
 	if ordinal < 0 || ordinal >= n {
-		return nil, driver.Errorf(driver.ErrNoDevice, "there is no GPU %d: the driver sees %d, numbered from 0", ordinal, n)
+		return nil, errclass.Errorf(errclass.ErrNoDevice, "there is no GPU %d: the driver sees %d, numbered from 0", ordinal, n)
 	}
 	c, err := primary(ordinal)
 	if err != nil {

@@ -7,7 +7,7 @@ import "C"
 
 import (
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/usecount"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
 )
 
 const maxIdleEvents = 1024

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // An executable keeps the graph that it was made from, as the driver knows its nodes by that graph's.
@@ -63,7 +64,7 @@ func (e *executable) Upload(on driver.Stream) error {
 	return e.c.check("cuGraphUpload", inTurn(on, func(stream C.CUstream) C.CUresult { return C.gc_cuGraphUpload(e.c.handle, e.handle, stream) }))
 }
 
-var errNotSettable = driver.Errorf(driver.ErrNotSupported, "this node cannot be changed in place")
+var errNotSettable = errclass.Unsupported("this node cannot be changed in place")
 
 func (e *executable) SetLaunch(id int, l *driver.Launch) error {
 	if id >= len(e.spans) || e.spans[id].end != e.spans[id].first+1 {

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A fragment is a graph that the driver captured from one C library call. Each is captured on its own, never
@@ -66,8 +67,7 @@ func (f *fragment) inspect() (count int, err error) {
 			kind == C.CU_GRAPH_NODE_TYPE_EVENT_RECORD
 	}
 	if f.allocates && driverVersion() < movableChildren {
-		return 0, driver.Errorf(driver.ErrNotSupported,
-			"the library allocates memory as it is recorded, which needs a driver for CUDA %s, and this one supports %s; give it a workspace",
+		return 0, errclass.Unsupported("the library allocates memory as it is recorded, which needs a driver for CUDA %s, and this one supports %s; give it a workspace",
 			versionString(movableChildren), versionString(driverVersion()))
 	}
 	return len(nodes), nil
@@ -78,7 +78,7 @@ func (f *fragment) addTo(b *builder) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.leavesDevice && b.depth > 0 {
-		return driver.Errorf(driver.ErrNotSupported, "the body of a conditional runs on the device alone, and a C library's call in it "+
+		return errclass.Unsupported("the body of a conditional runs on the device alone, and a C library's call in it " +
 			"uses events or host functions, as NCCL's among several ranks do; make that call outside the conditional")
 	}
 	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_GRAPH, handle: f.graph}
@@ -87,8 +87,7 @@ func (f *fragment) addTo(b *builder) error {
 		return err
 	}
 	if f.graph == 0 || b.depth > 0 {
-		return driver.Errorf(driver.ErrNotSupported,
-			"a Native call allocated memory as it was recorded, so it can be in one graph only, and in no conditional; give the library a workspace")
+		return errclass.Unsupported("a Native call allocated memory as it was recorded, so it can be in one graph only, and in no conditional; give the library a workspace")
 	}
 	n.value, b.fixed = C.CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE, true
 	b.flags |= C.CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shares"
+	"github.com/gocudacore/cuda/internal/driver/gpu/shares"
 )
 
 // A share is a green context: some of a GPU's multiprocessors. Only its streams and graphs are its own. The primary

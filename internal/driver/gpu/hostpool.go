@@ -10,6 +10,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A hostPool keeps freed pinned or managed blocks by size. The driver's own pools of these need CUDA 13, and
@@ -84,12 +85,12 @@ func (p *hostPool) Trim(keep int) (err error) {
 
 func (p *hostPool) SetAccess(_ int, allowed bool) error {
 	if !allowed {
-		return driver.Errorf(driver.ErrNotSupported, "every GPU can always reach pinned and managed memory")
+		return errclass.Unsupported("every GPU can always reach pinned and managed memory")
 	}
 	return nil
 }
 
-var errUnshared = driver.Errorf(driver.ErrInvalid, "the pool is not shareable")
+var errUnshared = errclass.Invalid("the pool is not shareable")
 
 func (p *hostPool) Export() (*os.File, error) { return nil, errUnshared }
 

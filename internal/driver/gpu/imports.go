@@ -13,7 +13,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 type poolKey struct {
@@ -78,10 +79,10 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 // refused is check for a call that takes another process's word, whatever status the driver picks for a bad one.
 func (c *Context) refused(call, wanted string, status C.CUresult) error {
 	err := c.check(call, status)
-	if err == nil || c.lost() != nil || statuses[int(status)].class == driver.ErrOutOfMemory { //nolint:errorlint // the table holds the sentinels themselves
+	if err == nil || c.lost() != nil || statuses[int(status)].class == errclass.ErrOutOfMemory { //nolint:errorlint // the table holds the sentinels themselves
 		return err
 	}
-	return driver.Errorf(driver.ErrInvalid, "the handle is not of %s: %v", wanted, err)
+	return errclass.Invalid("the handle is not of %s: %v", wanted, err)
 }
 
 func (p *importedPool) Import(d driver.Descriptor) (driver.Ptr, int, error) {
@@ -105,7 +106,7 @@ func (p *importedPool) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 func (c *Context) extent(p driver.Ptr, kind driver.MemoryKind) (int, error) {
 	l, err := c.Locate(p)
 	if err == nil && l.Kind != kind {
-		err = driver.Errorf(driver.ErrInvalid, "the shared memory is not of the kind that was claimed, device or pinned")
+		err = errclass.Invalid("the shared memory is not of the kind that was claimed, device or pinned")
 	}
 	return l.Bytes, err
 }
@@ -156,7 +157,7 @@ type localImport struct{ pool *pool }
 func (l localImport) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 	ptr, ok := l.pool.described.Load(d)
 	if !ok {
-		return 0, 0, driver.Errorf(driver.ErrInvalid, "the handle is not of a live allocation of this pool")
+		return 0, 0, errclass.Invalid("the handle is not of a live allocation of this pool")
 	}
 	bytes, err := l.pool.c.extent(ptr.(driver.Ptr), l.pool.config.Kind)
 	return ptr.(driver.Ptr), bytes, err

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // oldestDriver is the first that can tell the sizes of a kernel's parameters.
@@ -34,7 +34,7 @@ var (
 
 // Count returns the number of GPUs.
 func Count() (int, error) {
-	if err := initialised(); errors.Is(err, driver.ErrNoDevice) {
+	if err := initialised(); errors.Is(err, errclass.ErrNoDevice) {
 		return 0, nil
 	} else if err != nil {
 		return 0, err
@@ -89,7 +89,7 @@ func load() (library, error) {
 	}
 	lib.version, lib.address = int(version), getVersion
 	if lib.version < oldestDriver {
-		return lib, driver.Errorf(driver.ErrNotSupported, "%s supports CUDA %s, and %s is needed: install driver 550 or later",
+		return lib, errclass.Unsupported("%s supports CUDA %s, and %s is needed: install driver 550 or later",
 			lib.path, versionString(lib.version), versionString(oldestDriver))
 	}
 	// The plain name is the older form, with four parameters.
@@ -112,7 +112,7 @@ func initialise() error {
 	case C.CUDA_SUCCESS:
 		return nil
 	case C.CUDA_ERROR_NO_DEVICE:
-		return driver.Errorf(driver.ErrNoDevice,
+		return errclass.Errorf(errclass.ErrNoDevice,
 			"%s sees no GPU: check CUDA_VISIBLE_DEVICES, and that a container was given the GPUs", lib.path)
 	default:
 		return fmt.Errorf("%s cannot start: %w", lib.path, statusError("cuInit", status))

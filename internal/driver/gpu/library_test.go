@@ -13,15 +13,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/abitest"
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 )
 
 // A process loads one driver for good, so each case runs in a child, which prints what it found.
 func TestLoadingTheDriver(t *testing.T) {
 	if os.Getenv("GOCUDA_TEST_CHILD") != "" {
 		n, err := Count()
-		fmt.Printf("count=%d absent=%t unsupported=%t %v\n%s\n", n, errors.Is(err, driver.ErrNoDriver), errors.Is(err, driver.ErrNotSupported), err, Describe())
+		fmt.Printf("count=%d absent=%t unsupported=%t %v\n%s\n", n, errors.Is(err, errclass.ErrNoDriver), errors.Is(err, errclass.ErrNotSupported), err, Describe())
 		return
 	}
 	dir := unpackSources(t)

@@ -21,11 +21,11 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/dynlib"
-	"github.com/gocudacore/cuda/internal/link"
+	"github.com/gocudacore/cuda/internal/compile/link"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/thread"
+	"github.com/gocudacore/cuda/internal/sys/dynlib"
+	"github.com/gocudacore/cuda/internal/sys/thread"
 )
 
 var linkInputs = map[object.Format]C.CUjitInputType{
@@ -37,7 +37,7 @@ var linkInputs = map[object.Format]C.CUjitInputType{
 // or else that of GPU 0.
 func Link(job link.Job) (cubin []byte, log string, err error) {
 	if strings.HasSuffix(job.Arch, "f") {
-		return nil, "", driver.Errorf(driver.ErrNotSupported, "linking for %s needs nvJitLink; Diagnose says how to install it", job.Arch)
+		return nil, "", errclass.Unsupported("linking for %s needs nvJitLink; Diagnose says how to install it", job.Arch)
 	}
 	if err := initialised(); err != nil {
 		return nil, "", err
@@ -77,7 +77,7 @@ func (c *Context) link(job link.Job) (cubin []byte, log string, err error) {
 	})
 	failures := strings.ToValidUTF8(C.GoString(&settings.failures[0]), "\ufffd")
 	if status != C.CUDA_SUCCESS && failures != "" {
-		return nil, "", &driver.CompileError{Log: failures}
+		return nil, "", &errclass.CompileError{Log: failures}
 	} else if err := c.check("cuLinkComplete", status); err != nil {
 		return nil, "", err
 	}

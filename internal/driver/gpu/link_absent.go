@@ -2,7 +2,7 @@
 
 package gpu
 
-import "github.com/gocudacore/cuda/internal/link"
+import "github.com/gocudacore/cuda/internal/compile/link"
 
 // Link reports that there is no driver.
 func Link(link.Job) (cubin []byte, log string, err error) { return nil, "", errAbsent }

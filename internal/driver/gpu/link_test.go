@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/link"
+	"github.com/gocudacore/cuda/internal/compile/link"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 )
 
@@ -58,7 +58,7 @@ func TestDriverLinker(t *testing.T) {
 
 	job.Inputs = job.Inputs[:1]
 	_, _, err = Link(job)
-	var refusal *driver.CompileError
+	var refusal *errclass.CompileError
 	require.ErrorAs(t, err, &refusal)
 	assert.Contains(t, refusal.Log, "twice")
 }

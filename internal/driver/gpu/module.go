@@ -17,10 +17,11 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/compile"
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 type module struct {
@@ -137,7 +138,7 @@ func (b *builtin) load(c *Context, ptx []byte, name string) error {
 		return nil
 	}
 	b.err = fmt.Errorf("loading the built-in kernel %s: %w", name, err)
-	if errors.Is(err, driver.ErrNotSupported) || errors.Is(err, driver.ErrInvalid) {
+	if errors.Is(err, errclass.ErrNotSupported) || errors.Is(err, errclass.ErrInvalid) {
 		return nil
 	}
 	return b.err

@@ -18,7 +18,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // A pool is one of the driver's, made here.
@@ -61,8 +62,8 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 	}
 	var handle C.CUmemoryPool
 	if err := c.check("cuMemPoolCreate", C.gc_cuMemPoolCreate(c.handle, &handle, &properties)); err != nil {
-		if config.Kind == driver.Pinned && c.lost() == nil && !errors.Is(err, driver.ErrOutOfMemory) {
-			err = driver.Errorf(driver.ErrNotSupported, "this driver cannot share pinned memory; share device memory: %v", err)
+		if config.Kind == driver.Pinned && c.lost() == nil && !errors.Is(err, errclass.ErrOutOfMemory) {
+			err = errclass.Unsupported("this driver cannot share pinned memory; share device memory: %v", err)
 		}
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 func (c *Context) poolProperties(config driver.PoolConfig) (C.CUmemPoolProps, error) {
 	properties := C.CUmemPoolProps{allocType: C.CU_MEM_ALLOCATION_TYPE_PINNED, location: location(c.properties.Ordinal)}
 	if c.pool == 0 {
-		return properties, driver.Errorf(driver.ErrNotSupported, "%s has no memory pools", c.properties.Name)
+		return properties, errclass.Unsupported("%s has no memory pools", c.properties.Name)
 	}
 	// A limit spares address space. It leaves room for memory that is closed and cannot be reused yet.
 	if limit := config.MaxBytes; limit > 0 && limit < c.properties.TotalMemory {
@@ -97,7 +98,7 @@ func (c *Context) poolProperties(config driver.PoolConfig) (C.CUmemPoolProps, er
 	properties.handleTypes = C.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 	types, err := c.Attribute(C.CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES)
 	if err == nil && types&C.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR == 0 {
-		err = driver.Errorf(driver.ErrNotSupported, "%s cannot share a pool between processes", c.properties.Name)
+		err = errclass.Unsupported("%s cannot share a pool between processes", c.properties.Name)
 	}
 	if err == nil && config.Kind == driver.Pinned {
 		var node int

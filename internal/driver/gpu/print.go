@@ -8,8 +8,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/cstdout"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/cstdout"
 )
 
 // A console passes on what kernels print. The driver writes that to C's stdout and does not say which kernel

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // readProperties needs no context, and leaves out the priorities, which do.
@@ -84,7 +85,7 @@ func attribute(device C.CUdevice, id int) (int, error) {
 		status = C.gc_cuDeviceGetAttribute(0, &value, C.CUdevice_attribute(id), device)
 	}
 	if status == C.CUDA_ERROR_INVALID_VALUE {
-		return 0, driver.Errorf(driver.ErrNotSupported, "a driver for CUDA %s has no device attribute %d",
+		return 0, errclass.Unsupported("a driver for CUDA %s has no device attribute %d",
 			versionString(driverVersion()), id)
 	}
 	return int(value), statusError("cuDeviceGetAttribute", status)

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // The driver's special streams.
@@ -70,17 +71,16 @@ func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
 	case handle <= legacyStream:
 		return &stream{c: c, handle: legacyStream, borrowed: true}, nil
 	case handle == perThreadStream:
-		return nil, driver.Errorf(driver.ErrNotSupported,
-			"stream 2 is a different stream on each thread, and goroutines change threads: pass a stream's own handle")
+		return nil, errclass.Unsupported("stream 2 is a different stream on each thread, and goroutines change threads: pass a stream's own handle")
 	case !mapped(handle):
-		return nil, driver.Errorf(driver.ErrInvalid, "%#x is not a stream's handle", handle)
+		return nil, errclass.Invalid("%#x is not a stream's handle", handle)
 	}
 	var owner C.CUcontext
 	if err := c.check("cuStreamGetCtx", C.gc_cuStreamGetCtx(c.handle, C.CUstream(handle), &owner)); err != nil {
 		return nil, err
 	}
 	if _, green := c.splits.contexts.Load(owner); owner != c.handle && !green {
-		return nil, driver.Errorf(driver.ErrInvalid, "stream %#x does not belong to the primary context of GPU %d",
+		return nil, errclass.Invalid("stream %#x does not belong to the primary context of GPU %d",
 			handle, c.properties.Ordinal)
 	}
 	return &stream{c: c, handle: C.CUstream(handle), borrowed: true}, nil

@@ -8,8 +8,9 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // The options by their sizes in bytes. None is 0 for each.
@@ -38,7 +39,7 @@ var tensorTypes = map[scalar]C.int{
 // EncodeTensorMap implements driver.TensorMapper.
 func (c *Context) EncodeTensorMap(t *driver.TiledTensor) (encoded [driver.TensorMapBytes]byte, err error) {
 	if p := &c.properties; p.Major < 9 {
-		return encoded, driver.Errorf(driver.ErrNotSupported, "tensor maps need compute capability 9.0, and %s has %d.%d", p.Name, p.Major, p.Minor)
+		return encoded, errclass.Unsupported("tensor maps need compute capability 9.0, and %s has %d.%d", p.Name, p.Major, p.Minor)
 	}
 	var (
 		shape, strides [driver.MaxRank]C.uint64_t

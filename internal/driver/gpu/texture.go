@@ -33,6 +33,7 @@ import (
 	"math"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 var addressModes = [...]C.int{
@@ -83,13 +84,13 @@ func (c *Context) alignRows(source *driver.TextureSource) error {
 	case err != nil:
 		return err
 	case uintptr(source.Ptr)%uintptr(start) != 0:
-		return driver.Errorf(driver.ErrInvalid, "the Buffer starts at %#x, and a texture must be aligned to %d bytes", source.Ptr, start)
+		return errclass.Invalid("the Buffer starts at %#x, and a texture must be aligned to %d bytes", source.Ptr, start)
 	case source.Height == 0:
 		source.Pitch = row
 	case source.Height == 1:
 		source.Pitch = (row + pitch - 1) / pitch * pitch
 	case source.Pitch%pitch != 0:
-		return driver.Errorf(driver.ErrInvalid, "the rows are %d bytes apart, and must be a multiple of %d; allocate wider rows and slice them", source.Pitch, pitch)
+		return errclass.Invalid("the rows are %d bytes apart, and must be a multiple of %d; allocate wider rows and slice them", source.Pitch, pitch)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A region is reserved addresses, with one mapping for each time that it grew.
@@ -25,7 +26,7 @@ func (c *Context) Reserve(bytes int) (driver.Region, error) {
 	if supported, err := c.Attribute(C.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED); err != nil {
 		return nil, err
 	} else if supported == 0 {
-		return nil, driver.Errorf(driver.ErrNotSupported, "%s has no virtual memory management", c.properties.Name)
+		return nil, errclass.Unsupported("%s has no virtual memory management", c.properties.Name)
 	}
 	properties := C.CUmemAllocationProp{_type: C.CU_MEM_ALLOCATION_TYPE_PINNED, location: location(c.properties.Ordinal)}
 	var stride C.size_t

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/poll"
+	"github.com/gocudacore/cuda/internal/driver/poll"
 )
 
 // spinTime is how long a waiter keeps its thread before it parks on the poller.

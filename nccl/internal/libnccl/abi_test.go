@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gocudacore/cuda/internal/abitest"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 )
 
 func TestABI(t *testing.T) {

@@ -69,7 +69,7 @@ import (
 	"unsafe"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // A Call is passed as it lies, so this compiles only if the sizes agree.

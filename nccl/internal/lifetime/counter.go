@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/tasks"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
 // A Counter counts streams or graphs until they are closed and their work is done. The zero value counts none.

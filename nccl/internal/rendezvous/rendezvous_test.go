@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/ranktest"
+	"github.com/gocudacore/cuda/internal/test/ranktest"
 )
 
 const secret, payload = "open sesame", "the payload"

@@ -4,7 +4,7 @@ package cublas
 
 import (
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 

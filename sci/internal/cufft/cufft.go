@@ -3,7 +3,7 @@ package cufft
 
 import (
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 

@@ -2,7 +2,7 @@
 package cusolver
 
 import (
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 

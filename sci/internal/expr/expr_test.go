@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/expr/testdata/float16"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/errclass"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // A Library is the table of what we use from one shared library.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
-	"github.com/gocudacore/cuda/internal/dynlib"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/sys/dynlib"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // standIn builds a library from source, and has it found as cuFFT.

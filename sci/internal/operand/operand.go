@@ -9,8 +9,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/errclass"
-	"github.com/gocudacore/cuda/internal/strides"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/expr"
 )
@@ -135,7 +135,7 @@ func (c *Call) End(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", c.name, multierr.Append(err, cuda.Close(c.result, c.moreResults)))
+	return errclass.InCall(c.name, multierr.Append(err, cuda.Close(c.result, c.moreResults)))
 }
 
 // Return is End for a call with one result, which it drops on failure.

@@ -14,7 +14,8 @@ import (
 	"sync"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/hostmem"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/hostmem"
 )
 
 // Granule is the unit of the table of valid bytes.
@@ -91,14 +92,14 @@ func (a *Arena) Alloc(kind driver.MemoryKind, bytes int) (driver.Ptr, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
-		return 0, driver.Errorf(driver.ErrClosed, "the CPU device is closed")
+		return 0, errclass.Errorf(errclass.ErrClosed, "the CPU device is closed")
 	}
 	var b *block
 	if bytes > 0 && bytes <= a.total-a.used {
 		b = a.take(pages(bytes))
 	}
 	if b == nil {
-		return 0, driver.Errorf(driver.ErrOutOfMemory, "out of memory: cannot allocate %d bytes on the CPU device, which has %d of %d free",
+		return 0, errclass.Errorf(errclass.ErrOutOfMemory, "out of memory: cannot allocate %d bytes on the CPU device, which has %d of %d free",
 			bytes, a.total-a.used, a.total)
 	}
 	b.Allocation = Allocation{Base: a.base + driver.Ptr(b.offset), Bytes: bytes, Kind: kind}

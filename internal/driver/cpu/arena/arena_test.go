@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 func open(t *testing.T) *Arena {
@@ -95,5 +96,5 @@ func TestPagesAreCommittedLateAndTrimmed(t *testing.T) {
 	assert.Less(t, committed(), size/4)
 
 	_, err = a.Alloc(driver.Device, math.MaxInt)
-	assert.ErrorIs(t, err, driver.ErrOutOfMemory)
+	assert.ErrorIs(t, err, errclass.ErrOutOfMemory)
 }

@@ -10,7 +10,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // newMapping settles for less than size where address space is short.
@@ -31,7 +32,7 @@ func newMapping(size int) (mapping, error) {
 			return mapping{file: file, base: driver.Ptr(address), memory: all[:size], table: all[size:]}, nil
 		}
 		if size <= unit {
-			return mapping{}, multierr.Append(driver.Errorf(driver.ErrOutOfMemory, "cannot map the CPU device's memory: %w", err), file.Close())
+			return mapping{}, multierr.Append(errclass.Errorf(errclass.ErrOutOfMemory, "cannot map the CPU device's memory: %w", err), file.Close())
 		}
 	}
 }

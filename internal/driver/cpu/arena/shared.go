@@ -6,7 +6,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // An Overlay is part of a file that is mapped in the arena.
@@ -58,7 +59,7 @@ func (a *Arena) Reserve(limit int) (driver.Ptr, error) {
 		b = a.carve(span)
 	}
 	if b == nil {
-		return 0, driver.Errorf(driver.ErrOutOfMemory, "out of memory: the CPU device has no run of %d addresses left", limit)
+		return 0, errclass.Errorf(errclass.ErrOutOfMemory, "out of memory: the CPU device has no run of %d addresses left", limit)
 	}
 	b.Allocation = Allocation{Base: a.base + driver.Ptr(b.offset), Kind: driver.Device}
 	return b.Base, nil
@@ -70,7 +71,7 @@ func (a *Arena) Extend(p driver.Ptr, bytes int) error {
 	defer a.mu.Unlock()
 	b := a.blocks[a.firstAfter(int(p-a.base))-1]
 	if more := bytes - b.Bytes; more > a.total-a.used {
-		return driver.Errorf(driver.ErrOutOfMemory, "out of memory: cannot add %d bytes on the CPU device, which has %d free", more, a.total-a.used)
+		return errclass.Errorf(errclass.ErrOutOfMemory, "out of memory: cannot add %d bytes on the CPU device, which has %d free", more, a.total-a.used)
 	}
 	marked := b.Bytes / Granule * Granule
 	a.mark(b.offset+marked, bytes-marked, true)

@@ -12,12 +12,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
-	"github.com/gocudacore/cuda/internal/signature"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 // imageVersion is in every cache key. Change it when this package, rewrite or image would make another image of
@@ -27,7 +27,7 @@ const imageVersion = "4"
 // A few lines of source can expand to any size, and each step's output is read whole.
 const maxPreprocessed, maxCompiled = 64 << 20, 1 << 30
 
-// Compile returns a *driver.CompileError for a mistake in the source, and ErrNotSupported for what only a GPU runs.
+// Compile returns a *errclass.CompileError for a mistake in the source, and ErrNotSupported for what only a GPU runs.
 func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (*image.Image, error) {
 	var cache diskcache.Cache
 	if useCache && !u.Open {
@@ -142,7 +142,7 @@ func (b *build) translate(ctx context.Context, preprocessed string, missingRetur
 		IsLibrary: IsLibrary, DefaultDevice: b.defaultDevice, MissingReturns: missingReturns, Bypassed: b.bypassed,
 	})
 	if e := (*rewrite.Error)(nil); errors.As(err, &e) && e.Limit {
-		return nil, nil, driver.Errorf(driver.ErrNotSupported, "%s:%d: the CPU device cannot compile this: %s", e.File, e.Line, e.Message)
+		return nil, nil, errclass.Unsupported("%s:%d: the CPU device cannot compile this: %s", e.File, e.Line, e.Message)
 	} else if err != nil {
 		return nil, nil, b.refuse("%v", err)
 	}
@@ -182,7 +182,7 @@ func (b *build) step(ctx context.Context, from string, input []byte, to string, 
 		return nil, err
 	}
 	if info, err := os.Stat(filepath.Join(b.dir, to)); err == nil && info.Size() > limit {
-		return nil, driver.Errorf(driver.ErrNotSupported, "%s comes to %d bytes as %s, and the CPU device's limit is %d MiB; pass large tables in a Buffer",
+		return nil, errclass.Unsupported("%s comes to %d bytes as %s, and the CPU device's limit is %d MiB; pass large tables in a Buffer",
 			b.unit.Name, info.Size(), filepath.Base(to), limit>>20)
 	}
 	return os.ReadFile(filepath.Join(b.dir, to))

@@ -19,9 +19,9 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A Compiler is one installation of g++ or clang++. It is safe for concurrent use.
@@ -59,9 +59,9 @@ func Find() (*Compiler, error) {
 		}
 	}
 	if chosen != "" {
-		return nil, driver.Errorf(driver.ErrNotSupported, "GOCUDA_CXX is %q, which is not a program: set it to the name or path of g++ or clang++, with no options", chosen)
+		return nil, errclass.Unsupported("GOCUDA_CXX is %q, which is not a program: set it to the name or path of g++ or clang++, with no options", chosen)
 	}
-	return nil, driver.Errorf(driver.ErrNotSupported, "the CPU device needs a C++ compiler, and neither g++ nor clang++ is on PATH: %s", advice)
+	return nil, errclass.Unsupported("the CPU device needs a C++ compiler, and neither g++ nor clang++ is on PATH: %s", advice)
 }
 
 func lookPath(name string) *Compiler {
@@ -94,7 +94,7 @@ func (c *Compiler) readDialect() (dialect, error) {
 	output, err := cmd.CombinedOutput()
 	numbers := strings.Fields(string(output))
 	if err != nil || len(numbers) < 4 {
-		return dialect{}, driver.Errorf(driver.ErrNotSupported, "%s cannot compile C++ (%v): %s\n%s", c.Path, err, advice, output)
+		return dialect{}, errclass.Unsupported("%s cannot compile C++ (%v): %s\n%s", c.Path, err, advice, output)
 	}
 	numbers = numbers[len(numbers)-4:]
 	d, name, oldest := dialect{clang: numbers[0] != "__clang_major__"}, "clang++", 12
@@ -104,7 +104,7 @@ func (c *Compiler) readDialect() (dialect, error) {
 	d.version = fmt.Sprintf("%s %s.%s", name, numbers[0], numbers[1])
 	var major int
 	if _, err := fmt.Sscan(numbers[0], &major); err != nil || major < oldest {
-		return d, driver.Errorf(driver.ErrNotSupported, "%s is %s, which is too old for the CPU device: %s", c.Path, d.version, advice)
+		return d, errclass.Unsupported("%s is %s, which is too old for the CPU device: %s", c.Path, d.version, advice)
 	}
 	return d, nil
 }
@@ -176,7 +176,7 @@ func (c *Compiler) Worker() ([]byte, error) {
 		return err
 	})
 	if errors.Is(err, errRefused) {
-		return nil, driver.Errorf(driver.ErrNotSupported, "%s cannot build the CPU device's worker; it needs the C library's headers and a linker:\n%s", c.Path, &log)
+		return nil, errclass.Unsupported("%s cannot build the CPU device's worker; it needs the C library's headers and a linker:\n%s", c.Path, &log)
 	} else if err != nil {
 		return nil, fmt.Errorf("building the CPU device's worker: %w", err)
 	}

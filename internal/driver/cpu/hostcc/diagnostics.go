@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
-	"github.com/gocudacore/cuda/internal/locate"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // MaxStaticShared is the most that a kernel's __shared__ variables may hold, as on every GPU.
@@ -30,7 +30,7 @@ func (b *build) check(m *image.Image, unsupported []rewrite.Construct) error {
 		}
 		for _, v := range k.Shared {
 			if v.Offset+v.Size > worker.MaxStaticSharedSpan {
-				return driver.Errorf(driver.ErrNotSupported, "the __shared__ variables of all kernels in %s pass the CPU device's limit of %d bytes: compile fewer at once",
+				return errclass.Unsupported("the __shared__ variables of all kernels in %s pass the CPU device's limit of %d bytes: compile fewer at once",
 					b.unit.Name, worker.MaxStaticSharedSpan)
 			}
 		}
@@ -42,7 +42,7 @@ func (b *build) check(m *image.Image, unsupported []rewrite.Construct) error {
 }
 
 func notSupported(c rewrite.Construct) error {
-	return driver.Errorf(driver.ErrNotSupported, "%s:%d: the CPU device cannot run %s: use a GPU, or give an alternative under #ifdef __GOCUDA_CPU__",
+	return errclass.Unsupported("%s:%d: the CPU device cannot run %s: use a GPU, or give an alternative under #ifdef __GOCUDA_CPU__",
 		strings.TrimPrefix(c.File, "./"), c.Line, c.Name)
 }
 
@@ -50,7 +50,7 @@ func notSupported(c rewrite.Construct) error {
 func (b *build) refusal() error {
 	log, diagnostics := b.messages()
 	if strings.Contains(log, ownDir+"/padded.o") && strings.Contains(log, "relocation") {
-		return driver.Errorf(driver.ErrNotSupported, "the variables of %s pass the CPU device's limit of 2 GiB: use a Buffer for the largest", b.unit.Name)
+		return errclass.Unsupported("the variables of %s pass the CPU device's limit of 2 GiB: use a Buffer for the largest", b.unit.Name)
 	}
 	for i, d := range diagnostics {
 		if i >= 30 {
@@ -59,7 +59,7 @@ func (b *build) refusal() error {
 			diagnostics[i].Column = sourceColumn(d.SourceLine, compiledLine(b.translated, d.File, d.Line), d.Column)
 		}
 	}
-	e := &driver.CompileError{Log: log, Diagnostics: diagnostics}
+	e := &errclass.CompileError{Log: log, Diagnostics: diagnostics}
 	for _, d := range diagnostics {
 		if d.Severity != "error" {
 			continue
@@ -90,7 +90,7 @@ func missingHeader(message string) string {
 }
 
 // gpuOnly names the feature that an error comes from, if it is one that the CPU device lacks.
-func gpuOnly(d driver.Diagnostic, header string) string {
+func gpuOnly(d errclass.Diagnostic, header string) string {
 	features := []struct{ name, pattern string }{
 		{"wmma (tensor cores)", `\bmma\.h|\bwmma\b|\bnvcuda\b`},
 		{"CUB", `\bcub(/|::|')`},
@@ -111,13 +111,13 @@ func gpuOnly(d driver.Diagnostic, header string) string {
 }
 
 // messages returns the log with the source's line under each error and warning.
-func (b *build) messages() (string, []driver.Diagnostic) {
+func (b *build) messages() (string, []errclass.Diagnostic) {
 	if b.log.Len() == 0 {
 		return "", nil
 	}
 	pattern := regexp.MustCompile(`^(?:(.+?):(\d+):(?:(\d+):)? |<[\w -]+>: )?(?:fatal )?(error|warning): (.*)`)
 	var log strings.Builder
-	var diagnostics []driver.Diagnostic
+	var diagnostics []errclass.Diagnostic
 	for line := range strings.Lines(strings.ToValidUTF8(b.log.String(), "?")) {
 		line = strings.TrimPrefix(line, "./")
 		log.WriteString(line)
@@ -125,7 +125,7 @@ func (b *build) messages() (string, []driver.Diagnostic) {
 		if m == nil {
 			continue
 		}
-		d := driver.Diagnostic{File: m[1], Severity: m[4], Message: m[5]}
+		d := errclass.Diagnostic{File: m[1], Severity: m[4], Message: m[5]}
 		d.Line, _ = strconv.Atoi(m[2]) // 0 where there is none.
 		d.Column, _ = strconv.Atoi(m[3])
 		if d.SourceLine = b.sourceLine(d.File, d.Line); d.SourceLine != "" {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 func buildWith(text, log string) *build {
@@ -25,7 +25,7 @@ func buildWith(text, log string) *build {
 func TestManyMessagesAboutOneLongLine(t *testing.T) {
 	text, log := strings.Repeat("int a;", 200_000), strings.Repeat("k.cu:1:5: error: redefinition\n", 2000)
 	fuzztest.Bounded(t, len(log), func() {
-		var refusal *driver.CompileError
+		var refusal *errclass.CompileError
 		require.ErrorAs(t, buildWith(text, log).refusal(), &refusal)
 		require.Len(t, refusal.Diagnostics, 2000)
 	})
@@ -48,9 +48,9 @@ func FuzzLog(f *testing.F) {
 			err = b.refusal()
 			require.LessOrEqual(t, len(b.bypassedVariables())+len(b.missingReturns()), 3*(1+strings.Count(log, "\n")))
 		})
-		var refusal *driver.CompileError
+		var refusal *errclass.CompileError
 		if !errors.As(err, &refusal) {
-			require.ErrorIs(t, err, driver.ErrNotSupported)
+			require.ErrorIs(t, err, errclass.ErrNotSupported)
 			return
 		}
 		require.True(t, utf8.ValidString(refusal.Log))

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/source"
+	"github.com/gocudacore/cuda/internal/compile/source"
 )
 
 // settings are what NVRTC's options mean here. Those that only tune a GPU's code mean nothing.

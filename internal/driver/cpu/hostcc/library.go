@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver/cpu/headers"
 	"github.com/gocudacore/cuda/internal/driver/cpu/worker"
-	"github.com/gocudacore/cuda/internal/source"
 )
 
 //go:embed prelude

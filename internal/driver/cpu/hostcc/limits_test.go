@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/driver/cpu/image"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/source"
 )
 
 func hostCompiler(t *testing.T) *Compiler {
@@ -40,7 +40,7 @@ func compile(t *testing.T, c *Compiler, text string) (*image.Image, error) {
 func TestLimitsOnOutput(t *testing.T) {
 	for output, limit := range map[string]int{"preprocessed.ii": 64 << 20, "compiled.o": 1 << 30, "linked.so": 1 << 30} {
 		_, err := compile(t, inflating(t, output, limit+1), "__device__ int a;")
-		require.ErrorIs(t, err, driver.ErrNotSupported, output)
+		require.ErrorIs(t, err, errclass.ErrNotSupported, output)
 		require.ErrorContains(t, err, fmt.Sprintf("as %s, and the CPU device's limit is %d MiB", output, limit>>20))
 	}
 	// Every step compares in this one place, and an output at the larger limit would be read whole.
@@ -60,7 +60,7 @@ func TestLimitOnVariables(t *testing.T) {
 	require.NoError(t, err)
 	assert.Greater(t, m.Size, limit-margin)
 	_, err = compile(t, hostCompiler(t), fmt.Sprintf(text, limit))
-	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorIs(t, err, errclass.ErrNotSupported)
 	require.ErrorContains(t, err, "limit of 2 GiB")
 }
 
@@ -71,6 +71,6 @@ func TestLimitOnSharedVariables(t *testing.T) {
 	}
 	require.NoError(t, endingAt(15<<20))
 	err := endingAt(15<<20 + 1)
-	require.ErrorIs(t, err, driver.ErrNotSupported)
+	require.ErrorIs(t, err, errclass.ErrNotSupported)
 	require.ErrorContains(t, err, "limit of 15728640 bytes")
 }

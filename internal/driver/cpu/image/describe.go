@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/rewrite"
-	"github.com/gocudacore/cuda/internal/signature"
+	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/signature"
 )
 
 // maxFilled is as far as code can address, so no program that links has contents beyond it.

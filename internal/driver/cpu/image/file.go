@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/gocudacore/cuda/internal/ctype"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // maxInflation is the most that zlib can shrink a section by.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // Nothing here runs code: images are loaded into Go slices.

@@ -12,8 +12,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gocudacore/cuda/internal/ctype"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 // An Image is a compiled program. Its addresses count from where it is loaded.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // Loading real programs is tested in package cpu. These are the cases that its compilers may not produce.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // That the results compile and run is tested in package cpu.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // Overlay maps in the worker what this process has mapped.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gocudacore/cuda/internal/fuzztest"
+	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
 // FuzzMessage reads whatever a worker might send after a kernel has corrupted it.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/gocudacore/cuda/internal/shm"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // spawn runs the program from memory, so that it needs no directory that allows execution.

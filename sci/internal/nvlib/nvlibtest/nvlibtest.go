@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gocudacore/cuda/internal/abitest"
+	"github.com/gocudacore/cuda/internal/test/abitest"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 

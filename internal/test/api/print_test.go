@@ -1,0 +1,98 @@
+package api_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gocudacore/cuda"
+)
+
+const printingSource = `
+__global__ void say(int n) { printf("%s %d %.2f\n", "said", n, n / 4.0); }
+__global__ void crash() { printf("last words\n"); __trap(); }`
+
+func said(numbers ...int) (text string) {
+	for _, n := range numbers {
+		text += fmt.Sprintf("said %d %.2f\n", n, float64(n)/4)
+	}
+	return text
+}
+
+func printingDevice(t *testing.T, opts cuda.DeviceOptions) *fixture {
+	t.Helper()
+	dev := openDevice(t, opts)
+	return &fixture{t, dev, dev.Stream(), must(dev.Compile(printingSource, nil))}
+}
+
+func TestOutputHasTheTextAfterEachKindOfWait(t *testing.T) {
+	var output bytes.Buffer
+	f := printingDevice(t, cuda.DeviceOptions{Output: &output})
+	b := f.upload([]int32{1})
+	for name, wait := range map[string]func() error{
+		"Stream.Sync": f.s.Sync,
+		"Device.Sync": f.dev.Sync,
+		"Event.Sync":  func() error { return must(f.s.Record(nil)).Sync() },
+		"Copy":        func() error { return f.s.Copy(make([]int32, 1), b) },
+	} {
+		f.ok(f.run(f.s, "say", 1), f.run(f.s, "say", 2), f.run(f.s, "say", 3), wait())
+		assert.Equal(t, said(1, 2, 3), output.String(), name)
+		output.Reset()
+	}
+	many := cuda.LaunchConfig{Grid: cuda.Dim3{X: 8}, Block: cuda.Dim3{X: 256}}
+	f.ok(f.s.Launch(f.kernel("say"), many, 4), f.dev.Close())
+	assert.Equal(t, strings.Repeat(said(4), 2048), output.String())
+}
+
+func TestEachDeviceHasItsOwnOutput(t *testing.T) {
+	var first, second bytes.Buffer
+	a, b := printingDevice(t, cuda.DeviceOptions{Output: &first}), printingDevice(t, cuda.DeviceOptions{Output: &second})
+	g := must(a.dev.Capture(func(s *cuda.Stream) error { return a.run(s, "say", 3) }))
+	a.ok(a.run(a.s, "say", 1), a.s.Sync(), b.run(b.s, "say", 2), b.s.Sync(), a.s.LaunchGraph(g), a.s.Sync())
+	assert.Equal(t, said(1, 3), first.String())
+	assert.Equal(t, said(2), second.String())
+}
+
+// A notebook gives each cell its own os.Stdout.
+func TestPrintfFollowsStdout(t *testing.T) {
+	f := printingDevice(t, cuda.DeviceOptions{})
+	original := os.Stdout
+	defer func() { os.Stdout = original }()
+	for cell := range 2 {
+		file := must(os.Create(filepath.Join(t.TempDir(), "cell")))
+		os.Stdout = file
+		f.ok(f.run(f.s, "say", cell), f.s.Sync(), file.Close())
+		assert.Equal(t, said(cell), string(must(os.ReadFile(file.Name()))))
+	}
+}
+
+func TestPrintfBeforeAFaultIsKept(t *testing.T) {
+	if !inChild(t) {
+		return
+	}
+	var output bytes.Buffer
+	f := printingDevice(t, cuda.DeviceOptions{Output: &output})
+	f.ok(f.run(f.s, "crash"))
+	require.ErrorIs(t, f.s.Sync(), cuda.ErrDeviceLost)
+	assert.Equal(t, "last words\n", output.String())
+}
+
+// The driver can crash if a wait meets the unloading of the module whose output it writes.
+func TestClosingUnderPrintingKernels(t *testing.T) {
+	for range 15 {
+		var output bytes.Buffer
+		f := printingDevice(t, cuda.DeviceOptions{Output: &output})
+		for range 4 {
+			s := f.stream()
+			f.ok(must(s.Alloc(cuda.Int32)).Close(), s.Launch(f.kernel("say"), cuda.Cover(256), 4))
+		}
+		f.ok(f.dev.Close())
+		require.Equal(t, strings.Repeat(said(4), 4*256), output.String())
+	}
+}
