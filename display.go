@@ -2,80 +2,32 @@ package cuda
 
 import (
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/gocudacore/cuda/internal/core"
+	"github.com/gocudacore/cuda/internal/core/graph"
+	"github.com/gocudacore/cuda/internal/core/inspect"
 	"github.com/gocudacore/cuda/internal/render"
 )
 
 // HTML shows the Device's properties and memory as a table. Notebooks call it to display a Device.
-func (d *Device) HTML() string {
-	var page render.Page
-	page.Title(d.String())
-	free, total, err := d.MemoryInfo()
-	if err == nil {
-		err = d.Err()
-	}
-	if err != nil {
-		page.Failure(err)
-		return page.HTML()
-	}
-	p, stats, version := d.Properties(), d.Stats(), ""
-	if p.DriverVersion > 0 {
-		version = fmt.Sprintf("CUDA %d.%d", p.DriverVersion/1000, p.DriverVersion%1000/10)
-	}
-	page.Facts([][2]string{
-		{"Compute capability", fmt.Sprintf("%d.%d", p.Major, p.Minor)},
-		{"Driver", version},
-		{"Multiprocessors", fmt.Sprintf("%d, of %d threads each", p.Multiprocessors, p.MaxThreadsPerMultiprocessor)},
-		{"Largest block", fmt.Sprintf("%d threads, %s of shared memory", p.MaxThreadsPerBlock, render.Bytes(p.MaxSharedBytesPerBlock))},
-		{"Memory", fmt.Sprintf("%s free of %s", render.Bytes(free), render.Bytes(total))},
-		{"In use", fmt.Sprintf("%s in %s", render.Bytes(stats.BytesInUse), render.Count(stats.Buffers, "buffer"))},
-	})
-	return page.HTML()
-}
+func (d *Device) HTML() string { return html(d.core(), "Device.HTML", d.String(), inspect.Device) }
 
 // HTML shows the kernel's signature, what it needs, and how full each size of block keeps a multiprocessor.
 // Notebooks call it to display a Kernel.
-func (k *Kernel) HTML() string {
-	var page render.Page
-	page.Title(k.String())
-	page.Failure(k.call("Kernel.HTML", func() error {
-		registers, local := "", ""
-		if !k.program.life.dev.IsCPU() { // only a GPU's machine code has them
-			registers, local = fmt.Sprint(k.limits.Registers, " per thread"), render.Bytes(k.limits.LocalBytes)+" per thread"
-		}
-		page.Facts([][2]string{
-			{"Registers", registers},
-			{"Local memory", local},
-			{"Static shared memory", render.Bytes(k.limits.StaticShared) + " per block"},
-			{"Largest block", render.Count(k.limits.MaxThreads, "thread")},
-		})
-		rows, err := k.occupancyTable()
-		if err == nil {
-			page.Table(rows, true)
-		}
-		return err
-	}))
-	return page.HTML()
-}
+func (k *Kernel) HTML() string { return html(k.core(), "Kernel.HTML", k.String(), inspect.Kernel) }
 
-func (k *Kernel) occupancyTable() ([][]string, error) {
-	p := &k.program.life.dev.properties
-	sizes, resident, occupancy := []string{"Threads per block"}, []string{"Blocks per multiprocessor"}, []string{"Occupancy"}
-	for threads := min(p.WarpSize, k.limits.MaxThreads); ; threads = min(2*threads, k.limits.MaxThreads) {
-		blocks, err := k.function.ResidentBlocks(threads, 0)
-		if err != nil {
-			return nil, err
-		}
-		warps := blocks * ((threads-1)/p.WarpSize + 1)
-		sizes, resident = append(sizes, strconv.Itoa(threads)), append(resident, strconv.Itoa(blocks))
-		occupancy = append(occupancy, fmt.Sprintf("%d%%", 100*warps*p.WarpSize/p.MaxThreadsPerMultiprocessor))
-		if threads == k.limits.MaxThreads {
-			return [][]string{sizes, resident, occupancy}, nil
-		}
-	}
+// HTML shows the values as a table, without the middle of a long axis. It waits for the work that uses the buffer,
+// and copies only what it shows. Notebooks call it to display a Buffer.
+func (b *Buffer) HTML() string { return html(b.core(), "Buffer.HTML", b.String(), inspect.Buffer) }
+
+// html shows what fill adds under the title, and why it failed if it did.
+func html[T any](h holder[T], name, title string, fill func(*render.Page, T) error) string {
+	var page render.Page
+	page.Title(title)
+	page.Failure(call(h, name, func(state T) error { return fill(&page, state) }))
+	return page.HTML()
 }
 
 // HTML shows each message over its line of source, with the place marked. Notebooks call it to display the error.
@@ -108,68 +60,146 @@ func (e *CompileError) HTML() string {
 
 // String names the stream's device, and says what is special about it.
 func (s *Stream) String() string {
-	if s == nil || s.q == nil {
+	q := s.queue()
+	if q == nil {
 		return "no stream"
 	}
 	var traits []string
-	if s.q.priority != 0 {
-		traits = append(traits, fmt.Sprint("priority ", s.q.priority))
+	if q.Priority != 0 {
+		traits = append(traits, fmt.Sprint("priority ", q.Priority))
 	}
-	if s.q.borrowed != nil {
+	if q.Borrowed != nil {
 		traits = append(traits, "borrowed")
 	}
-	if s.q.capture != nil {
-		return s.q.summary("capturing stream", traits...)
+	if q.Capture != nil {
+		return inspect.Summary(q.Life(), "capturing stream", traits...)
 	}
-	return s.q.summary(fmt.Sprintf("stream %#x", s.q.handle), traits...)
+	return inspect.Summary(q.Life(), fmt.Sprintf("stream %#x", q.Handle), traits...)
 }
 
 // String says whether the event is complete. It does not wait.
 func (e *Event) String() string {
-	if e == nil || e.eventState == nil {
+	state, err := e.handle().Get()
+	if err != nil {
 		return "no event"
 	}
 	var traits []string
-	if e.timing {
+	if state.Timing {
 		traits = append(traits, "timing")
 	}
-	if e.captured != nil {
+	if state.Point != nil {
 		traits = append(traits, "in a capture")
 	} else if ready, err := e.Ready(); ready {
 		traits = append(traits, "complete")
 	} else if err == nil {
 		traits = append(traits, "pending")
 	}
-	return e.summary("event", traits...)
+	return inspect.Summary(state.Life(), "event", traits...)
 }
 
 // String lists the program's first few kernels.
 func (p *Program) String() string {
 	const shown = 8
-	if p == nil || p.life == nil {
+	m, err := p.handle().Get()
+	if err != nil {
 		return "no program"
 	}
-	names := p.KernelNames()
-	slices.Sort(names)
+	names := slices.Sorted(slices.Values(p.KernelNames()))
 	title := "program of " + render.Count(len(names), "kernel")
 	if len(names) > shown {
 		names = append(names[:shown], "…")
 	}
-	return p.life.summary(title, names...)
+	return inspect.Summary(m.Life(), title, names...)
 }
 
-// summary is the common form of String, as in "event on GPU 0: timing (closed)".
-func (r *resource) summary(title string, traits ...string) string {
-	place := "the CPU device"
-	if !r.dev.IsCPU() {
-		place = fmt.Sprint("GPU ", r.dev.properties.Ordinal)
+// String counts the graph's nodes of each kind.
+func (g *Graph) String() string { return census(g.handle(), "graph") }
+
+// String counts the definition's nodes of each kind.
+func (def *GraphDefinition) String() string { return census(def.handle(), "graph definition") }
+
+func census[T nodeSet](h *core.Handle[T], title string) string {
+	state, err := h.Get()
+	if err != nil {
+		return "no " + title
 	}
-	text := title + " on " + place
-	if len(traits) > 0 {
-		text += ": " + strings.Join(traits, ", ")
-	}
-	if r.uses.Closed() {
-		text += " (closed)"
+	return inspect.Summary(state.Life(), title, inspect.Census(castSlice[*graph.Node](listNodes(h, nil)))...)
+}
+
+// DOT draws the graph in Graphviz's language, with the bodies of conditionals and child graphs as clusters.
+func (g *Graph) DOT() (string, error) { return dot(g.handle(), "Graph.DOT") }
+
+// DOT draws the definition as [Graph.DOT] does.
+func (def *GraphDefinition) DOT() (string, error) { return dot(def.handle(), "GraphDefinition.DOT") }
+
+func dot[T nodeSet](h *core.Handle[T], name string) (string, error) {
+	return get(h, name, func(n T) (string, error) { return n.Set().Picture(math.MaxInt).DOT(), nil })
+}
+
+// SVG draws the graph's first 200 nodes, with the bodies of conditionals and child graphs inside theirs, and
+// disabled ones dashed. Notebooks call it to display a Graph. For a larger one use [Graph.DOT].
+func (g *Graph) SVG() string { return svg(g.handle(), "Graph.SVG") }
+
+// SVG draws the definition as [Graph.SVG] does.
+func (def *GraphDefinition) SVG() string { return svg(def.handle(), "GraphDefinition.SVG") }
+
+func svg[T nodeSet](h *core.Handle[T], name string) string {
+	text, err := get(h, name, func(n T) (string, error) { return n.Set().Picture(200).SVG(), nil })
+	if err != nil {
+		return render.Notice(err.Error())
 	}
 	return text
+}
+
+// A Figure is a picture of what a [Buffer] held when it was drawn. A notebook displays it.
+//
+// Drawing waits for the work that uses the buffer. Of a buffer that is too large to show, only evenly spaced
+// samples are copied, and the caption says so. Complex numbers are shown by magnitude.
+type Figure struct{ svg, summary string }
+
+// FigureOptions configure a Figure. nil is the same as the zero value.
+type FigureOptions struct {
+	// Title is drawn above the picture.
+	Title string
+	// Min and Max are the ends of the scale, and values beyond them are drawn there. Both 0 chooses for you.
+	Min, Max float64
+}
+
+// Plot draws a vector as a line, or each row of a matrix as one. It samples up to 8 rows and 65,536 columns.
+func (b *Buffer) Plot(opts *FigureOptions) (*Figure, error) {
+	return b.figure("Plot", inspect.Plot, opts)
+}
+
+// Heatmap draws a matrix in colours from dark to light, with NaN in pink. It samples up to 1024 rows and columns.
+func (b *Buffer) Heatmap(opts *FigureOptions) (*Figure, error) {
+	return b.figure("Heatmap", inspect.Heatmap, opts)
+}
+
+// Image draws a matrix in grey, or a last axis of 3 or 4 as red, green, blue and opacity. Unless opts has a scale,
+// full brightness is 255 for integers and 1 for other types. It samples up to 1024 rows and columns.
+func (b *Buffer) Image(opts *FigureOptions) (*Figure, error) {
+	return b.figure("Image", inspect.Image, opts)
+}
+
+func (b *Buffer) figure(name string, kind *inspect.FigureKind, opts *FigureOptions) (*Figure, error) {
+	return get(b.core(), name, func(b *core.Buffer) (*Figure, error) {
+		svg, summary, err := kind.Draw(b, inspect.FigureOptions(*orZero(opts)))
+		return &Figure{svg, summary}, err
+	})
+}
+
+// SVG returns the picture as an SVG document.
+func (f *Figure) SVG() string {
+	if f == nil || f.svg == "" {
+		return render.Notice(f.String())
+	}
+	return f.svg
+}
+
+// String says what the figure shows.
+func (f *Figure) String() string {
+	if f == nil || f.svg == "" {
+		return "no figure"
+	}
+	return f.summary
 }

@@ -1,12 +1,61 @@
 package cuda
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"runtime"
 
 	"github.com/gocudacore/cuda/internal/arrays"
+	"github.com/gocudacore/cuda/internal/arrays/pack"
+	"github.com/gocudacore/cuda/internal/core"
+	"github.com/gocudacore/cuda/internal/core/launch"
+	"github.com/gocudacore/cuda/internal/driver"
 )
+
+// Dim3 is an extent or an index on the axes X, Y and Z, like CUDA's dim3. In an extent, Y and Z left at zero mean one.
+type Dim3 struct{ X, Y, Z int }
+
+// String gives the three numbers, as in "(32, 8, 1)".
+func (d Dim3) String() string { return launch.Dim{d.X, d.Y, d.Z}.String() }
+
+func dim3(a [3]int) Dim3 { return Dim3{a[0], a[1], a[2]} }
+
+// A LaunchConfig says how many threads run a kernel. Give Grid and Block, or start from [Cover].
+type LaunchConfig struct {
+	// Grid always counts blocks, and Block threads. Cluster, if set, counts the blocks that are scheduled
+	// together; it must divide Grid, and needs compute capability 9.0.
+	Grid, Block, Cluster Dim3
+	// SharedBytes is a block's dynamic shared memory. Above 48 KiB, the launcher opts in for you.
+	SharedBytes int
+	// Cooperative runs all blocks at once, so that they can synchronise. A grid too large for that is refused.
+	Cooperative bool
+	// Priority, if not 0, replaces the stream's for this kernel.
+	Priority int
+	// Programmatic lets this kernel start before the one ahead of it has ended; it must then call
+	// cudaGridDependencySynchronize, of cuda_device_runtime_api.h, before it touches memory. It is a hint: below
+	// compute capability 9.0, and in a conditional, the kernel just waits as usual.
+	Programmatic bool
+
+	// covered counts the axes given to Cover, and extent holds them.
+	covered int
+	extent  [3]int
+}
+
+func (cfg *LaunchConfig) core() *launch.Config { return cast[launch.Config](cfg) }
+
+// Blocks asks for grid blocks of block threads each, along x, as <<<grid, block>>> does in CUDA C++.
+func Blocks(grid, block int) LaunchConfig {
+	return LaunchConfig{Grid: Dim3{X: grid}, Block: Dim3{X: block}}
+}
+
+// Cover asks for at least n threads along x, in whole blocks, so the kernel must check its index. It picks Block
+// unless you set it afterwards. Zero threads launch nothing.
+func Cover(n int) LaunchConfig { return LaunchConfig{covered: 1, extent: [3]int{n, 1, 1}} }
+
+// Cover2D is [Cover] on two axes.
+func Cover2D(x, y int) LaunchConfig { return LaunchConfig{covered: 2, extent: [3]int{x, y, 1}} }
+
+// Cover3D is [Cover] on three axes.
+func Cover3D(x, y, z int) LaunchConfig { return LaunchConfig{covered: 3, extent: [3]int{x, y, z}} }
 
 // Launch enqueues a kernel. Each argument is checked against its parameter first; a wrong one is an [ArgError],
 // and nothing runs.
@@ -16,138 +65,105 @@ import (
 // and a gocuda::view<T, N> takes any array of rank N, with its strides. Both also take Go memory, such as a slice
 // or a gonum matrix: it is copied in, and back unless the parameter is const, and Launch then blocks.
 func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
-	if s != nil && s.q != nil && k != nil && k.program != nil {
-		if launched, err := s.q.express.launch(s, k, &cfg, args); launched {
-			return err
-		}
-	}
-	w, err := s.begin("Launch")
+	w, err := s.core().Begin("Launch", true)
 	if err != nil {
 		return err
 	}
-	return w.end(w.launchKernel(k, &cfg, args))
+	if err = launchKernel(w, k, &cfg, args); err == errMayBlock { //nolint:errorlint // it is never wrapped
+		if err = w.End(nil); err != nil {
+			return err
+		}
+		return s.do("Launch", func(w *core.Work) error { return launchKernel(w, k, &cfg, args) })
+	}
+	err = w.End(err)
+	// A guarded launch holds none of these, and the collector must not close one under it.
+	runtime.KeepAlive(s)
+	runtime.KeepAlive(args)
+	return err
 }
 
-func (w *work) launchKernel(k *Kernel, cfg *LaunchConfig, args []any) error {
-	if err := w.useKernel(k); err != nil {
+// errMayBlock has a guarded launch start again without the guard, which it must not keep while it waits for the device.
+var errMayBlock = errors.New("an argument may be Go memory")
+
+// launchKernel is every launch: on a stream, in a capture or in a definition.
+func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error {
+	err := w.UseKernel(k.core(), len(args))
+	if err != nil {
 		return err
 	}
-	if len(args) != len(k.parameters) {
-		cause := fmt.Errorf("wants %d arguments, got %d", len(k.parameters), len(args))
-		return &ArgError{Kernel: k.Name(), Index: -1, parameter: k.String(), cause: cause}
-	}
-	w.launch.Args = w.argumentBlock(k.argBytes)
 	for i, arg := range args {
-		held := len(w.holds)
-		if err := w.packArgument(i, arg); err != nil {
-			return k.argError(i, err)
+		// The first two cases are packArgument's commonest, without its call.
+		p := w.Parameter(i)
+		if b, ok := arg.(*Buffer); ok {
+			err = w.PackBuffer(p, b.core())
+		} else if _, ok := arg.(int); ok && p.Class == launch.ByValue {
+			err = pack.Value(p.In(w.Request.Args), p.Type, arg)
+		} else if err = packArgument(w, p, arg); err == errMayBlock { //nolint:errorlint // it is never wrapped
+			return err
 		}
-		for ; w.q.capture != nil && held < len(w.holds); held++ {
-			w.holds[held].argument = int32(i + 1)
+		if err != nil {
+			return w.Kernel.ArgError(i, err)
 		}
 	}
-	empty, err := k.configure(w.q.dev, &w.launch, cfg)
-	switch {
-	case err != nil:
-		return k.launchError(err)
-	case empty:
-		return nil
-	case len(w.hostArgs) > 0:
-		return w.launchWithHostArrays()
-	}
-	if err := w.prepare(); err != nil {
-		return err
-	}
-	return w.enqueueKernel()
+	return w.Launch(cfg.core())
 }
 
-func (w *work) useKernel(k *Kernel) error {
-	if k == nil || k.program == nil {
-		return errZero("Kernel")
-	}
-	if err := w.hold(k.program.life); err != nil {
-		return k.launchError(err)
-	}
-	w.kernel = k
-	if from := k.program.life.dev; from != w.q.dev && from.space != w.q.dev.space {
-		return invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Name(), from)
-	}
-	return nil
+// A kernelObject is an object of ours that kernels take by value, such as a texture.
+type kernelObject interface {
+	pack(w *core.Work, p *launch.Parameter) error
 }
 
-func (w *work) enqueueKernel() error {
-	if err := w.target.Launch(&w.launch); err != nil {
-		return w.kernel.launchError(err)
-	}
-	return nil
-}
-
-func (k *Kernel) launchError(err error) error { return fmt.Errorf("kernel %s: %w", k.Name(), err) }
-
-func (k *Kernel) argError(index int, cause error) error {
-	return &ArgError{Kernel: k.Name(), Index: index, parameter: k.parameters[index].String(), cause: cause}
-}
-
-// argumentBlock returns zeroed bytes that last until the work ends.
-func (w *work) argumentBlock(size int) []byte {
-	if cap(w.args) < size {
-		w.args = make([]byte, max(size, 256))
-	}
-	block := w.args[:size]
-	clear(block)
-	return block
-}
-
-// A hostArgument is Go memory given to a pointer or a view. Its place in the block is filled in last.
-type hostArgument struct {
-	index int
-	arrays.MirrorArg
-}
-
-// launchWithHostArrays copies the Go memory in, runs the kernel, and copies back what it may have written.
-func (w *work) launchWithHostArrays() error {
-	mirrored := make([]arrays.MirrorArg, len(w.hostArgs))
-	for i, h := range w.hostArgs {
-		mirrored[i] = h.MirrorArg
-	}
-	plan, err := arrays.Mirror(mirrored)
-	if err != nil {
-		if refused := (*arrays.MirrorError)(nil); errors.As(err, &refused) {
-			if refused.Other >= 0 {
-				err = fmt.Errorf("with argument %d: %w", w.hostArgs[refused.Other].index, err)
+// packArgument checks one argument, holds what it names, and writes it to the work's block.
+func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
+	switch typed := arg.(type) {
+	case *Buffer:
+		return w.PackBuffer(p, typed.core())
+	case ArrayInterface:
+		if p.Class != launch.ByValue {
+			return w.PackDescribed(p, arg, cast[core.Description](&typed), true)
+		}
+	case nil, Ptr:
+		if p.Class == launch.ByPointer || p.Class == launch.ByEither {
+			ptr, _ := typed.(Ptr)
+			if typed == nil {
+				return nil
 			}
-			return w.kernel.argError(w.hostArgs[refused.Index].index, err)
+			return p.StorePointer(w.Request.Args, driver.Ptr(ptr), nil, nil)
 		}
+	case kernelObject:
+		return typed.pack(w, p)
+	case Array:
+		if p.Class != launch.ByValue {
+			return packArray(w, p, typed)
+		}
+	}
+	if p.Class == launch.ByValue || p.Class == launch.ByEither {
+		asValue := pack.Value(p.In(w.Request.Args), p.Type, arg)
+		if asValue == nil || p.Class == launch.ByValue {
+			return asValue
+		}
+		if _, err := arrays.Recognise(arg); errors.Is(err, arrays.ErrNotArray) {
+			return asValue
+		}
+	}
+	if w.Guarded() {
+		return errMayBlock
+	}
+	o, err := recognise(w.Queue.Dev, arg)
+	if errors.Is(err, arrays.ErrNotArray) {
+		return p.ErrNotArray(err)
+	} else if err != nil {
 		return err
 	}
-	address, err := plan.Allocate(w.scratch)
-	if err != nil {
+	return w.PackArray(p, &o)
+}
+
+func packArray(w *core.Work, p *launch.Parameter, array Array) error {
+	var described ArrayInterface
+	if embedded, err := describe(array, &described); err != nil {
 		return err
+	} else if embedded != nil {
+		return w.PackBuffer(p, embedded.core())
 	}
-	for i, h := range w.hostArgs {
-		layout, ptr := h.Array.Layout, address(plan.Places[i].Offset)
-		if layout.Strides = plan.Places[i].Strides; layout.Len() == 0 {
-			ptr = 0
-		}
-		if err := w.kernel.parameters[h.index].store(w.launch.Args, ptr, layout, h.Align); err != nil {
-			return w.kernel.argError(h.index, err)
-		}
-	}
-	if err := w.prepare(); err != nil {
-		return err
-	}
-	stream := w.q.stream
-	return w.blocking(func() error {
-		if err := plan.In(func(offset int, src []byte) error { return stream.Upload(address(offset), src) }); err != nil {
-			return err
-		}
-		if err := w.enqueueKernel(); err != nil {
-			return err
-		}
-		// Go memory changes only once the kernel is known not to have faulted.
-		if err := stream.Sync(context.Background()); err != nil {
-			return err
-		}
-		return plan.Out(func(dst []byte, offset int) error { return stream.Download(dst, address(offset)) })
-	})
+	return w.PackDescribed(p, array, cast[core.Description](&described), false)
 }

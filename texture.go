@@ -1,22 +1,99 @@
 package cuda
 
 import (
-	"encoding/binary"
 	"runtime"
-	"strings"
 
-	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/core"
+	"github.com/gocudacore/cuda/internal/core/launch"
+	"github.com/gocudacore/cuda/internal/core/texels"
+	"github.com/gocudacore/cuda/internal/driver/tensormap"
 	"github.com/gocudacore/cuda/internal/driver/texture"
-	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
+
+// A TextureArray is device memory in the layout that texture hardware prefers: CUDA's array, or mipmapped array.
+// It has no address. Kernels reach it through a [Texture] or a [Surface], and others by copying.
+// It counts as a buffer in [Device.Stats] and against [DeviceOptions.MemoryLimit].
+type TextureArray struct{ a texels.Array }
+
+func (a *TextureArray) core() *texels.Array { return cast[texels.Array](a) }
+
+// TextureArrayOptions configure a TextureArray. nil is the same as the zero value.
+type TextureArrayOptions struct {
+	// Levels above 1 makes a mipmap, whose levels are each half the size of the one before. You fill each.
+	Levels int
+	// Layered makes the first axis count separate images. Cubemap makes it count faces, six to a cube.
+	// Surface allows [TextureArray.NewSurface], and Gather allows tex2Dgather.
+	Layered, Cubemap, Surface, Gather bool
+}
+
+// NewTextureArray returns an uninitialised array of one to three axes, in row-major order, so that x is the last.
+// An element has 1, 2 or 4 channels of float16, float32 or an integer of up to 32 bits; for several, use the
+// [DTypeOf] a Go array or struct, such as [4]uint8.
+func (d *Device) NewTextureArray(t DType, opts *TextureArrayOptions, shape ...int) (a *TextureArray, err error) {
+	made, err := get(d.core(), "NewTextureArray", func(d *core.Device) (*texels.Array, error) {
+		return texels.NewArray(d, t.t, shape, texture.ArrayOptions(*orZero(opts)))
+	})
+	return cast[TextureArray](made), err
+}
+
+// DType returns the type of the elements.
+func (a *TextureArray) DType() DType { return cast[Buffer](orZero(a).a.Memory).DType() }
+
+// Shape returns the extent of each axis, in a new slice. For a mipmap it is the first level's.
+func (a *TextureArray) Shape() []int {
+	if a == nil {
+		return nil
+	}
+	return a.a.Shape()
+}
+
+// Levels returns the number of mipmap levels, which is 1 for a plain array.
+func (a *TextureArray) Levels() int { return a.core().Levels() }
+
+// Level returns a view of one mipmap level, counting from 0.
+func (a *TextureArray) Level(level int) (*TextureArray, error) {
+	view, err := a.core().Level(level)
+	return cast[TextureArray](view), failed("Level", err)
+}
+
+// Close ends the array and its levels. The memory is freed after the work that uses it, once no texture, surface
+// or graph holds it. Close waits for no more than [Buffer.Close] does. A level's Close does nothing.
+func (a *TextureArray) Close() error {
+	if a.Levels() == 0 {
+		return failed("TextureArray.Close", errclass.Zero("TextureArray"))
+	}
+	return failed("TextureArray.Close", a.a.Memory.Close())
+}
+
+// CopyToTextureArray fills dst, or the first level of a mipmap, from any array with as many elements, as
+// [Stream.Copy] would. The channels of an element may be src's last axis.
+func (s *Stream) CopyToTextureArray(dst *TextureArray, src any) error {
+	return s.copyTexels("CopyToTextureArray", dst, src, true)
+}
+
+// CopyFromTextureArray is [Stream.CopyToTextureArray] the other way.
+func (s *Stream) CopyFromTextureArray(dst any, src *TextureArray) error {
+	return s.copyTexels("CopyFromTextureArray", src, dst, false)
+}
+
+func (s *Stream) copyTexels(name string, a *TextureArray, other any, toArray bool) error {
+	return s.do(name, func(w *core.Work) error {
+		return texels.Copy(w, a.core(), toArray, func() (core.Operand, error) { return recognise(w.Queue.Dev, other) })
+	})
+}
 
 // A Texture lets kernels sample a [TextureArray] or a [Buffer]. Pass it for a cudaTextureObject_t parameter; the
 // launch counts as reading that memory. It holds the memory until it is closed, even if the array is closed first.
-type Texture struct{ bound *binding }
+type Texture struct{ h core.Handle[texels.Texture] }
+
+func (t *Texture) handle() *core.Handle[texels.Texture] { return cast[core.Handle[texels.Texture]](t) }
 
 // A Surface lets kernels read and write a [TextureArray]. Pass it for a cudaSurfaceObject_t parameter; the launch
 // counts as writing the array. It holds the memory until it is closed, even if the array is closed first.
-type Surface struct{ bound *binding }
+type Surface struct{ h core.Handle[texels.Surface] }
+
+func (s *Surface) handle() *core.Handle[texels.Surface] { return cast[core.Handle[texels.Surface]](s) }
 
 // AddressMode says what a texture gives for a coordinate outside it.
 type AddressMode int
@@ -56,194 +133,98 @@ type TextureOptions struct {
 	LevelBias, MinLevel, MaxLevel float64
 }
 
+func (o *TextureOptions) core() texture.Options { return *cast[texture.Options](orZero(o)) }
+
 // NewTexture returns a texture of a, with all its levels.
 func (a *TextureArray) NewTexture(opts *TextureOptions) (*Texture, error) {
-	if err := a.check(); err != nil {
-		return nil, failed("NewTexture", err)
-	}
-	sampled := texture.Sampled{Texel: a.shape.Texel, Levels: a.Levels(), Cubemap: a.shape.Cubemap}
-	return newTexture(a.memory, driver.TextureSource{Array: a.array, Level: a.level}, sampled, opts)
+	h, err := core.NewHandle(a.core().NewTexture(opts.core()))
+	return cast[Texture](h), failed("NewTexture", err)
 }
 
 // NewTexture returns a texture of b's own memory, whose elements are as for [Device.NewTextureArray]. With one axis
 // it is read by tex1Dfetch, and with two by tex2D. The address and the rows must be multiples of the attributes
 // texture_alignment and texture_pitch_alignment.
 func (b *Buffer) NewTexture(opts *TextureOptions) (*Texture, error) {
-	if err := b.checkAddress(); err != nil {
-		return nil, failed("NewTexture", err)
-	}
-	source, err := texture.Linear(b.ptr, b.dtype.t, b.layout)
-	if err != nil {
-		return nil, failed("NewTexture", err)
-	}
-	return newTexture(b, source, texture.Sampled{Texel: source.Texel, Levels: 1, Indexed: source.Height == 0}, opts)
-}
-
-func newTexture(memory *Buffer, source driver.TextureSource, sampled texture.Sampled, opts *TextureOptions) (*Texture, error) {
-	sampling, err := texture.Sampling(sampled, opts.internal())
-	if err != nil {
-		return nil, failed("NewTexture", err)
-	}
-	b, err := bind("Texture", memory, func(t driver.Texturer) (driver.Binding, error) { return t.NewTexture(source, sampling) })
-	if err != nil {
-		return nil, err
-	}
-	return &Texture{b}, nil
+	h, err := core.NewHandle(texels.NewLinearTexture(b.core(), opts.core()))
+	return cast[Texture](h), failed("NewTexture", err)
 }
 
 // NewSurface returns a surface of a, or of the first level of a mipmap. The array needs [TextureArrayOptions.Surface].
 func (a *TextureArray) NewSurface() (*Surface, error) {
-	level, err := a.view(0)
-	if err == nil && !a.shape.Surface {
-		err = invalid("the array was made without the Surface option")
-	}
-	if err != nil {
-		return nil, failed("NewSurface", err)
-	}
-	b, err := bind("Surface", level.memory, func(t driver.Texturer) (driver.Binding, error) { return t.NewSurface(level.array, level.level) })
-	if err != nil {
-		return nil, err
-	}
-	return &Surface{b}, nil
+	h, err := core.NewHandle(a.core().NewSurface())
+	return cast[Surface](h), failed("NewSurface", err)
 }
 
 // Handle returns the cudaTextureObject_t, to be put in a struct or in device memory, or 0 once t is closed.
 // As with [Buffer.Ptr], use through it is not tracked.
-func (t *Texture) Handle() uint64 { return t.binding().handle() }
+func (t *Texture) Handle() uint64 { return orZero(t).h.State.Handle() }
 
 // Handle is [Texture.Handle] for a surface.
-func (s *Surface) Handle() uint64 { return s.binding().handle() }
+func (s *Surface) Handle() uint64 { return orZero(s).h.State.Handle() }
 
 // Close ends the texture. It is destroyed after the work that uses it, once no graph holds it. Close waits
 // for no more than [Buffer.Close] does.
-func (t *Texture) Close() error { return t.binding().close("Texture") }
+func (t *Texture) Close() error { return t.handle().Close() }
 
 // Close ends the surface. It is destroyed after the work that uses it, once no graph holds it. Close waits
 // for no more than [Buffer.Close] does.
-func (s *Surface) Close() error { return s.binding().close("Surface") }
+func (s *Surface) Close() error { return s.handle().Close() }
 
-func (t *Texture) packArgument(w *work, p *parameter, dst []byte) error {
-	return t.binding().pack("Texture", w, p, dst)
-}
+func (t *Texture) pack(w *core.Work, p *launch.Parameter) error { return packBinding(w, p, t.handle()) }
 
-func (s *Surface) packArgument(w *work, p *parameter, dst []byte) error {
-	return s.binding().pack("Surface", w, p, dst)
-}
+func (s *Surface) pack(w *core.Work, p *launch.Parameter) error { return packBinding(w, p, s.handle()) }
 
-func (t *Texture) binding() *binding {
-	if t == nil {
-		return nil
+func packBinding[T interface {
+	core.State
+	Pack(*core.Work, *launch.Parameter) error
+}](w *core.Work, p *launch.Parameter, h *core.Handle[T]) error {
+	defer runtime.KeepAlive(h)
+	binding, err := h.Get()
+	if err != nil {
+		return err
 	}
-	return t.bound
+	return binding.Pack(w, p)
 }
 
-func (s *Surface) binding() *binding {
-	if s == nil {
-		return nil
-	}
-	return s.bound
+// A TensorMap describes a Buffer to the tensor memory accelerator (TMA) of compute capability 9.0, which copies
+// boxes of it to and from shared memory. Pass it for a parameter declared const __grid_constant__ CUtensorMap.
+// The launch then counts as a use of the Buffer. Like a view, it needs no Close and ends with the Buffer.
+type TensorMap struct{ m texels.TensorMap }
+
+func (m *TensorMap) core() *texels.TensorMap { return cast[texels.TensorMap](m) }
+
+// TensorMapOptions say what one copy moves. Axes are in the Buffer's order, though a kernel gives coordinates the
+// other way round, last axis first.
+type TensorMapOptions struct {
+	// Box is the extent of a copy along each axis, from 1 to 256. Its rows must be a multiple of 16 bytes.
+	Box []int
+	// Steps is the distance between the indices that a copy takes along each axis, from 1 to 8. Without Interleave
+	// the last must be 1. nil takes every index.
+	Steps []int
+	// Swizzle is 32, 64 or 128 to permute the 16-byte pieces of rows that long in shared memory, against bank conflicts.
+	Swizzle int
+	// Interleave is 16 or 32 for channels that are stored in groups of so many bytes.
+	Interleave int
+	// L2Promotion is 64, 128 or 256 to fetch so many bytes at a time into the L2 cache.
+	L2Promotion int
+	// FillNaN reads NaN outside the array, in place of zero. TF32 rounds float32 elements to TensorFloat-32, and
+	// FlushToZero takes subnormal ones for zero.
+	FillNaN, TF32, FlushToZero bool
+	// ReadOnly promises that kernels only load through the map. Otherwise race detection takes each use for a write.
+	ReadOnly bool
 }
 
-// A binding is a texture or a surface. Its life holds the memory's.
-type binding struct {
-	life    *resource
-	object  driver.Binding
-	memory  *Buffer
-	cleanup runtime.Cleanup
-}
-
-func bind(kind string, memory *Buffer, create func(driver.Texturer) (driver.Binding, error)) (b *binding, err error) {
-	d, held := memory.life.dev, memory.life
-	err = d.call("New"+kind, func() error {
-		texturer, err := d.texturer()
-		if err != nil {
-			return err
-		}
-		if err := held.acquire(); err != nil {
-			return err
-		}
-		object, err := create(texturer)
-		if err != nil {
-			held.release()
-			return err
-		}
-		life := new(resource)
-		destroy := func() error {
-			life.afterUsers(func() error {
-				defer held.release()
-				return object.Destroy()
-			})
-			return nil
-		}
-		if err := d.register(life, kind, releaseFunc(destroy)); err != nil {
-			return err
-		}
-		b = &binding{life: life, object: object, memory: memory}
-		b.cleanup = backstop(b, life)
-		return nil
+// TensorMap describes b, which has 1 to 5 axes. The last must be dense, and the address and other strides must be
+// multiples of 16 bytes.
+func (b *Buffer) TensorMap(opts *TensorMapOptions) (*TensorMap, error) {
+	m, err := get(b.core(), "TensorMap", func(b *core.Buffer) (*texels.TensorMap, error) {
+		return texels.NewTensorMap(b, tensormap.Options(*orZero(opts)))
 	})
-	return b, err
+	return cast[TensorMap](m), err
 }
 
-func (b *binding) handle() uint64 {
-	if b == nil || b.life.uses.Closed() {
-		return 0
-	}
-	return b.object.Handle()
-}
+// Bytes returns the CUtensorMap, to be put in device memory at a multiple of 64 bytes. As with [Buffer.Ptr], use
+// through it is not tracked.
+func (m *TensorMap) Bytes() []byte { return m.core().Bytes() }
 
-func (b *binding) close(kind string) error {
-	if b == nil {
-		return failed(kind+".Close", errZero(kind))
-	}
-	b.cleanup.Stop()
-	defer runtime.KeepAlive(b)
-	return failed(kind+".Close", b.life.close())
-}
-
-func (b *binding) pack(kind string, w *work, p *parameter, dst []byte) error {
-	if b == nil {
-		return errZero(kind)
-	}
-	writes := kind == "Surface"
-	if !takesHandle(p, writes) {
-		return invalid("got a %s, which is for a cuda%sObject_t", kind, kind)
-	}
-	if err := w.checkSameGPU(b.life, kind); err != nil {
-		return err
-	}
-	if err := w.hold(b.life); err != nil {
-		return err
-	}
-	w.share(hold{resource: b.memory.life, buffer: b.memory, writes: writes})
-	binary.LittleEndian.PutUint64(dst, b.object.Handle())
-	return w.useSpecial(b.memory, writes)
-}
-
-// takesHandle goes by the typedef's name where the code kept it: both kinds of handle are unsigned long long.
-func takesHandle(p *parameter, surface bool) bool {
-	name := strings.ToLower(p.Type.Name)
-	switch {
-	case p.Size != 8 || name == "size_t" || p.class != byEither && p.Type.Kind != ctype.Uint:
-		return false
-	case surface:
-		return !strings.Contains(name, "textureobject") && name != "cutexobject"
-	}
-	return !strings.Contains(name, "surfaceobject") && name != "cusurfobject"
-}
-
-func (o *TextureOptions) internal() texture.Options {
-	if o == nil {
-		return texture.Options{}
-	}
-	internal := texture.Options{
-		BorderColor: o.BorderColor, Linear: o.Linear, MipmapLinear: o.MipmapLinear, ExactTrilinear: o.ExactTrilinear,
-		NormalizedCoordinates: o.NormalizedCoordinates, NormalizedValues: o.NormalizedValues, SRGB: o.SRGB,
-		SeamlessCubemap: o.SeamlessCubemap, MaxAnisotropy: o.MaxAnisotropy,
-		LevelBias: o.LevelBias, MinLevel: o.MinLevel, MaxLevel: o.MaxLevel,
-	}
-	for axis, mode := range o.Address {
-		internal.Address[axis] = driver.AddressMode(mode)
-	}
-	return internal
-}
+func (m *TensorMap) pack(w *core.Work, p *launch.Parameter) error { return m.core().Pack(w, p) }

@@ -11,7 +11,7 @@ import "github.com/gocudacore/cuda/internal/driver"
 func (s *stream) CopyBatch(copies []driver.LinearCopy) error {
 	const batchesSince = 13000
 	n := len(copies)
-	if n < 2 || s.handle == legacyStream || s.c.properties.DriverVersion < batchesSince {
+	if n < 2 || s.handle == driver.DefaultStream || s.c.properties.DriverVersion < batchesSince {
 		return driver.CopyEach(s, copies)
 	}
 	dsts, srcs, sizes := make([]C.CUdeviceptr, n), make([]C.CUdeviceptr, n), make([]C.size_t, n)

@@ -16,11 +16,8 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// The driver's special streams.
-const (
-	legacyStream    = 1
-	perThreadStream = 2
-)
+// perThreadStream is the handle of each thread's own default stream.
+const perThreadStream = 2
 
 type stream struct {
 	c      *Context
@@ -68,8 +65,8 @@ func (c *Context) reuseStream(home *idle[C.CUstream], priority int, create func(
 // BorrowStream implements driver.Context.
 func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
 	switch {
-	case handle <= legacyStream:
-		return &stream{c: c, handle: legacyStream, borrowed: true}, nil
+	case handle <= driver.DefaultStream:
+		return &stream{c: c, handle: driver.DefaultStream, borrowed: true}, nil
 	case handle == perThreadStream:
 		return nil, errclass.Unsupported("stream 2 is a different stream on each thread, and goroutines change threads: pass a stream's own handle")
 	case !mapped(handle):

@@ -89,3 +89,13 @@ func isAbsent(err error) bool {
 	return strings.HasPrefix(err.Error(), driverName+": cannot open shared object file: No such file") ||
 		strings.HasSuffix(err.Error(), "library "+driverName+": No such file or directory")
 }
+
+// DriverFor returns this host's driver version if some installation of c suits it, and otherwise 0, as code that is
+// compiled ahead of time may be meant for another host.
+func DriverFor(c *Component) int {
+	version := DriverVersion()
+	if _, _, err := Find(c, version); err != nil {
+		return 0
+	}
+	return version
+}

@@ -1,3 +1,4 @@
+// Package thread gives a C library that needs one an OS thread of its own.
 package thread
 
 import "runtime"

@@ -15,9 +15,9 @@ import (
 
 // closeAndWait returns once the memory of buffers is back where it came from.
 func closeAndWait(t *testing.T, dev *cuda.Device, buffers ...*cuda.Buffer) {
-	before := len(cuda.Unreleased(dev))
+	before := len(unreleased(dev))
 	require.NoError(t, cuda.Close(buffers))
-	require.True(t, eventually(func() bool { return len(cuda.Unreleased(dev)) == before-len(buffers) }))
+	require.True(t, eventually(func() bool { return len(unreleased(dev)) == before-len(buffers) }))
 }
 
 func TestThePinnedCacheMakesRoomForWhatIsInUse(t *testing.T) {

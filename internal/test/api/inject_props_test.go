@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/test/inject"
 )
 
@@ -41,9 +42,9 @@ func (r *trial) open(ordinal int, opts cuda.DeviceOptions) (dev *cuda.Device) {
 		case !wraps:
 			dev, err = cuda.Open(ordinal, &opts)
 		case r.gpus == 0:
-			dev, err = cuda.OpenWrapped(cuda.OnHost, opts, backend.Wrap)
+			dev, err = openWrapped(core.CPU(), opts, backend.Wrap)
 		default:
-			dev, err = cuda.OpenWrapped(cuda.Location(ordinal), opts, backend.Wrap)
+			dev, err = openWrapped(core.GPU(ordinal), opts, backend.Wrap)
 		}
 		return err
 	})

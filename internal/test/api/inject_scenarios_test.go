@@ -162,7 +162,7 @@ var memoryScenarios = []scenario{
 			return owner.Call(nil, buffers[:1], func() error {
 				<-started
 				time.Sleep(3 * time.Millisecond)
-				freedEarly.Store(strings.Count(fmt.Sprint(cuda.Unreleased(r.dev)), "Buffer") < len(buffers))
+				freedEarly.Store(strings.Count(fmt.Sprint(unreleased(r.dev)), "Buffer") < len(buffers))
 				return nil
 			})
 		})
@@ -332,7 +332,7 @@ var kernelScenarios = []scenario{
 	}},
 	{name: "Load", needsGPUs: 1, play: func(r *trial) {
 		code := must(cuda.Compile(scenarioSource, nil))
-		cuda.ForgetKernels(code)
+		forgetKernels(code)
 		r.begin()
 		r.do(get(r, func() (*cuda.Program, error) { return r.dev.Load(code) }).Close)
 		r.do(r.dev.Trim)

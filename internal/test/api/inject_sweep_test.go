@@ -229,15 +229,15 @@ func (r *trial) closeAll() {
 	}
 	for _, dev := range r.devices {
 		// An open Device has itself and its stream.
-		if !eventually(func() bool { return len(cuda.Unreleased(dev)) <= 2 && dev.Stats() == cuda.Stats{} }) {
-			r.errorf("all is closed, and the Device has %v, %+v", cuda.Unreleased(dev), dev.Stats())
+		if !eventually(func() bool { return len(unreleased(dev)) <= 2 && dev.Stats() == cuda.Stats{} }) {
+			r.errorf("all is closed, and the Device has %v, %+v", unreleased(dev), dev.Stats())
 		}
 	}
 	r.injector.Disarm()
 	for _, dev := range r.devices {
 		r.attempt(dev.Close)
-		if !eventually(func() bool { return len(cuda.Unreleased(dev)) == 0 }) {
-			r.errorf("the closed Device has %v", cuda.Unreleased(dev))
+		if !eventually(func() bool { return len(unreleased(dev)) == 0 }) {
+			r.errorf("the closed Device has %v", unreleased(dev))
 		}
 	}
 }

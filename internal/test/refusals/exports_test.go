@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -34,7 +35,7 @@ var functions = []any{
 	cuda.Close, cuda.CombineObjectCode, cuda.Compile, cuda.CompileContext, cuda.Count, cuda.Cover, cuda.Cover2D,
 	cuda.Cover3D, cuda.DTypeOf, cuda.Diagnose, cuda.DialPeer, cuda.Link, cuda.LinkContext, cuda.ListenPeers, cuda.Mark,
 	cuda.NewBHalf, cuda.NewHalf, cuda.NewPeer, cuda.NewPeerWith, cuda.Open, cuda.OpenCPU, cuda.OpenDefault,
-	cuda.ParseObjectCode, cuda.StartRange, cuda.ToSlice[float32],
+	cuda.ParseObjectCode, cuda.StartRange, cuda.Blocks,
 
 	cudatest.AllClose, cudatest.Benchmark, cudatest.Device, cudatest.DeviceWith, cudatest.EachDevice, cudatest.Kernel,
 	cudatest.Program, cudatest.RequireGPU, cudatest.SkipIfUnsupported,
@@ -74,6 +75,12 @@ var functions = []any{
 	special.Exp1, special.Expi, special.SiCi,
 }
 
+// generics has an instance of each generic function, whose name reflection cannot tell.
+var generics = map[string]any{
+	"cuda.HostSlice": cuda.HostSlice[float32], "cuda.Item": cuda.Item[float32], "cuda.ToSlice": cuda.ToSlice[float32],
+	"cuda.WithHost": cuda.WithHost[float32],
+}
+
 // receivers has a pointer to each type that has methods.
 var receivers = []any{
 	new(cuda.ArgError), new(cuda.ArrayInterface), new(cuda.BHalf), new(cuda.Buffer), new(cuda.CompileError),
@@ -100,11 +107,10 @@ type export struct {
 func exports() (all []export) {
 	for _, f := range functions {
 		v := reflect.ValueOf(f)
-		name := path.Base(runtime.FuncForPC(v.Pointer()).Name())
-		if strings.Contains(name, "refusals.") { // an instance of a generic function is a closure of ours
-			name = "cuda.ToSlice"
-		}
-		all = append(all, export{strings.TrimSuffix(name, "[...]"), v, false})
+		all = append(all, export{path.Base(runtime.FuncForPC(v.Pointer()).Name()), v, false})
+	}
+	for _, name := range slices.Sorted(maps.Keys(generics)) {
+		all = append(all, export{name, reflect.ValueOf(generics[name]), false})
 	}
 	for _, r := range receivers {
 		pointer := reflect.TypeOf(r)

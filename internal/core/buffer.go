@@ -1,0 +1,278 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/goroutine"
+)
+
+// A Buffer is a typed, shaped, strided part of an Allocation.
+type Buffer struct {
+	// Life is what a use holds: the allocation's own, or a global variable's Program.
+	Life       *Resource
+	Memory     *Allocation
+	Ptr        driver.Ptr
+	DType      *dtype.Type
+	Contiguous bool
+	// Owns is false for a view, whose Close does nothing.
+	Owns bool
+
+	Count  int
+	Layout strides.Layout
+	// Root is the object whose collection closes Life. A view keeps it reachable.
+	Root any
+	// cleanup belongs to the first Close.
+	cleanup *cleanupSlot
+}
+
+func (b *Buffer) place(ptr driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
+	b.Ptr, b.DType, b.Layout = ptr, t, layout
+	if b.Count, b.Contiguous = layout.Len(), layout.Contiguous(); b.Count == 0 {
+		b.Ptr = 0
+	}
+	return b
+}
+
+// At returns a view of b's memory that starts at ptr.
+func (b *Buffer) At(ptr driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
+	return (&Buffer{Life: b.Life, Memory: b.Memory, Root: b.Root}).place(ptr, t, layout)
+}
+
+// Collectable has a new Buffer closed when it becomes unreachable. It passes an error on, to suit the Buffer's maker.
+func Collectable(b *Buffer, err error) (*Buffer, error) {
+	if err != nil {
+		return nil, err
+	}
+	b.cleanup = newCleanupSlot(b.Life)
+	return b, nil
+}
+
+func (b *Buffer) String() string {
+	if b == nil || b.Life == nil {
+		return "no buffer"
+	}
+	text := fmt.Sprintf("%v%v in %v", b.DType, b.Layout.Shape, b.Memory.Kind)
+	if b.Life.Uses.Closed() {
+		text += " (closed)"
+	}
+	return text
+}
+
+// Close closes the memory that b owns.
+func (b *Buffer) Close() error {
+	if b == nil || b.Life == nil {
+		return errclass.Zero("Buffer")
+	}
+	if !b.Owns {
+		return nil
+	}
+	first, err := b.Life.closeFirst()
+	if first {
+		b.cleanup = b.cleanup.recycle()
+	}
+	runtime.KeepAlive(b)
+	return err
+}
+
+// Check refuses a nil, zero or closed Buffer.
+func (b *Buffer) Check() error {
+	switch {
+	case b == nil || b.Life == nil:
+		return errclass.Zero("Buffer")
+	case b.Life.Uses.Closed():
+		return b.Life.closedError()
+	}
+	return nil
+}
+
+// ErrNoAddress refuses an allocation node where its address would go to a place that a graph could not change.
+var ErrNoAddress = errclass.Unsupported("an allocation node has no address until its graph is instantiated; use Stream.Alloc")
+
+// CheckAddress is Check, and refuses an allocation node too.
+func (b *Buffer) CheckAddress() error {
+	err := b.Check()
+	if err == nil && b.Memory.Placeholder {
+		return ErrNoAddress
+	}
+	return err
+}
+
+// Hold keeps b's memory until Release.
+func (b *Buffer) Hold() (*Buffer, error) {
+	if err := b.Check(); err != nil {
+		return nil, err
+	}
+	return b, b.Life.Acquire()
+}
+
+// Release undoes Hold.
+func (b *Buffer) Release() {
+	b.Life.Release()
+	runtime.KeepAlive(b)
+}
+
+// HostSlice returns the memory as a Go slice, whose elements must be of type elem unless that is nil.
+// From then on only Close frees the memory.
+func (b *Buffer) HostSlice(elem reflect.Type) (any, error) {
+	slice, err := b.holdForHost(elem)
+	if err == nil {
+		defer b.Release()
+		b.Memory.exposed.Store(true)
+	}
+	return slice, err
+}
+
+// WithHost waits for b's work, and calls f with what HostSlice would return.
+func (b *Buffer) WithHost(ctx context.Context, elem reflect.Type, f func(slice any) error) error {
+	switch {
+	case ctx == nil:
+		return errclass.Nil("context")
+	case f == nil:
+		return errclass.Nil("function")
+	case InHostFunction():
+		return errHostFunction
+	}
+	slice, err := b.holdForHost(elem)
+	if err != nil {
+		return err
+	}
+	defer b.Release()
+	if err := cmp.Or(ctx.Err(), b.Memory.CheckWritable()); err != nil {
+		return err
+	}
+	if err := b.WaitForUsers(ctx, true); err != nil {
+		return err
+	}
+	if d := b.Life.Dev; d.Options.DetectRaces {
+		host := d.gpu.races.NewTimeline("the host")
+		defer host.Close()
+		access := b.Access(loadOrNew(&b.Memory.history), true)
+		conflict, done := host.UseOpen(race.Op{Name: "WithHost", Site: race.CallSite()}, []race.Access{access})
+		if conflict != nil {
+			return NewRaceError(conflict, "")
+		}
+		defer done()
+	}
+	return f(slice)
+}
+
+// holdForHost is Hold for memory that can be a Go slice, which it returns. It works inside a host function too.
+func (b *Buffer) holdForHost(elem reflect.Type) (any, error) {
+	if err := b.Check(); err != nil {
+		return nil, err
+	}
+	elem = cmp.Or(elem, b.DType.GoType())
+	switch want, err := dtype.Of(elem); {
+	case err != nil:
+		return nil, err
+	case !dtype.Equivalent(want, b.DType) || want.Size() != b.DType.Size():
+		return nil, errclass.Invalid("the Buffer holds %v, not %v; Buffer.View reinterprets it", b.DType, elem)
+	case b.Memory.Kind == driver.Device:
+		return nil, errclass.Invalid("the host cannot reach device memory; use Download, or allocate with AllocPinned or AllocManaged")
+	case b.Memory.ReadOnly:
+		return nil, errclass.Invalid("the array is read-only, and a Go slice is not; use Download")
+	case !b.Contiguous:
+		return nil, errclass.Invalid("the view has strides %v, and a Go slice must be contiguous", b.Layout.Strides)
+	case uintptr(b.Ptr)%uintptr(elem.Align()) != 0:
+		return nil, errclass.Invalid("the view's address is not aligned for %v", b.DType)
+	case !b.Life.Uses.Acquire():
+		return nil, b.Life.closedError()
+	}
+	return SliceAt(b.Ptr, elem, b.Count), nil
+}
+
+// SliceAt returns host memory as a Go slice.
+func SliceAt(p driver.Ptr, elem reflect.Type, count int) any {
+	if count == 0 {
+		return reflect.MakeSlice(reflect.SliceOf(elem), 0, 0).Interface()
+	}
+	return reflect.SliceAt(elem, unsafe.Pointer(&p.HostBytes(1)[0]), count).Interface()
+}
+
+// WaitForUsers blocks until the work that uses b, on any stream, is done. With takeFailures it also returns an error
+// that a host function left on one of those streams. The caller holds b.
+func (b *Buffer) WaitForUsers(ctx context.Context, takeFailures bool) error {
+	for _, q := range b.Life.Users(nil) {
+		err := q.Wait(ctx)
+		if err == nil && takeFailures {
+			err = q.TakeFailure()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	d := b.Life.Dev
+	if d.Options.DetectRaces {
+		d.noteHostWait(d.gpu.closedStreams.Mark())
+	}
+	return d.withProducer(b.Memory.producer, func(stream driver.Stream, _ driver.Context) error { return stream.Sync(ctx) })
+}
+
+// Precede makes another library's stream wait for the work on b. The caller holds b.
+func (b *Buffer) Precede(consumer driver.Stream) error {
+	for _, q := range b.Life.Users(nil) {
+		if err := q.Precede(consumer); err != nil {
+			return err
+		}
+	}
+	return b.Life.Dev.withProducer(b.Memory.producer, func(theirs driver.Stream, home driver.Context) error {
+		return orderAfter(home, theirs, consumer)
+	})
+}
+
+// Describing marks the goroutines that only want to know whether a type that embeds a Buffer describes just that.
+var Describing goroutine.Scope[struct{}]
+
+// Export describes b to another library, with a stream that comes after all its work. It is zero if b is unusable.
+func (b *Buffer) Export() Description {
+	if Describing.Inside() && b.Check() == nil {
+		return b.Describe()
+	}
+	if b.CheckAddress() != nil || b.Life.Acquire() != nil {
+		return Description{}
+	}
+	defer b.Release()
+	d := b.Describe()
+	if b.Count > 0 {
+		var err error
+		d.Stream, err = b.joinUsers()
+		b.Life.Dev.Report("ordering a Buffer's streams", err)
+	}
+	return d
+}
+
+// joinUsers makes the stream that used b last wait for the others, and returns its handle. If that stream might not
+// last, the Device's takes its place.
+func (b *Buffer) joinUsers() (uintptr, error) {
+	users := b.Life.Users(nil)
+	if len(users) == 0 {
+		return b.Memory.producer.Handle, nil
+	}
+	q := users[0]
+	if q.Borrowed != nil || q.Uses.Closed() || q.IsPrivate() || q.Dev.gpu != b.Life.Dev.gpu {
+		q = b.Life.Dev.Stream.State
+	}
+	return q.Handle, q.whileAlive(func() error {
+		for _, other := range users {
+			if other == q {
+				continue
+			}
+			m := other.Mark()
+			if err := other.Precede(q.Driver); err != nil {
+				return err
+			}
+			q.NoteWait(other.Dev, m)
+		}
+		return b.Life.UsedOn(q)
+	})
+}

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/goroutine"
+)
+
+var (
+	hostFunctions   goroutine.Scope[struct{}]
+	errHostFunction = errclass.Invalid("a function given to Stream.Call cannot use the device, whose stream is waiting for it")
+)
+
+// InHostFunction reports whether the caller is inside a function given to Stream.Call.
+func InHostFunction() bool { return hostFunctions.Inside() }
+
+// Call enqueues or records a host function.
+func (w *Work) Call(reads, writes []*Buffer, f func() error) error {
+	if f == nil {
+		return errclass.Nil("function")
+	}
+	w.callsGo = true
+	if err := w.useAll(reads, writes); err != nil {
+		return err
+	}
+	if err := w.RefuseInConditional("a host function"); err != nil {
+		return err
+	}
+	if err := w.Prepare(); err != nil {
+		return err
+	}
+	q := w.Queue
+	if q.Capture != nil {
+		w.Recorder.Call(f)
+		return nil
+	}
+	call := &driver.HostFunc{Run: func() { q.RunHostFunction(f) }}
+	w.Keep(call)
+	return q.Driver.Call(call)
+}
+
+// RunHostFunction gives f a goroutine of its own: runtime.Goexit on the driver's thread would end the process.
+func (q *Queue) RunHostFunction(f func() error) {
+	done := make(chan error)
+	go func() {
+		err := errors.New("a host function called runtime.Goexit")
+		defer func() { done <- err }()
+		hostFunctions.Run(struct{}{}, func() { err = Recovering("a host function", f) })
+	}()
+	if err := <-done; err != nil {
+		q.Fail(err)
+	}
+}
+
+// Native calls f now, with the context current, to enqueue a C library's work.
+func (w *Work) Native(reads, writes []*Buffer, f func(stream uintptr) error) error {
+	if f == nil {
+		return errclass.Nil("function")
+	}
+	if err := w.useAll(reads, writes); err != nil {
+		return err
+	}
+	d := w.Queue.Dev
+	if err := d.registry.pin(); err != nil {
+		return err
+	}
+	defer d.registry.unpin()
+	if err := w.Prepare(); err != nil {
+		return err
+	}
+	return w.OnRealQueue(func(q *Queue) error { return d.Ctx.Bind(func() error { return f(q.Handle) }) })
+}
+
+// OnRealQueue calls enqueue with the prepared work's stream or, in a capture, with one whose work the driver records.
+func (w *Work) OnRealQueue(enqueue func(*Queue) error) error {
+	if w.Queue.Capture != nil {
+		return w.Recorder.Native(w, enqueue)
+	}
+	return enqueue(w.Queue)
+}
+
+func (w *Work) useAll(reads, writes []*Buffer) error {
+	for i, buffers := range [][]*Buffer{reads, writes} {
+		for j, b := range buffers {
+			if err := w.UseReachable(b, i == 1); err != nil {
+				return fmt.Errorf("%s[%d]: %w", [...]string{"reads", "writes"}[i], j, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package core
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/gocudacore/cuda/internal/sys/tasks"
+)
+
+// A cleanupSlot closes a resource when it becomes unreachable. Only one Handle or Buffer points to it, so the two are
+// collected together. The collector cannot see device memory, so this is no substitute for Close.
+//
+// Slots are reused, because adding and stopping a runtime cleanup would cost more than all the rest of Alloc and Close.
+type cleanupSlot struct{ *slotContents }
+
+type slotContents struct {
+	resource atomic.Pointer[Resource]
+	slot     weak.Pointer[cleanupSlot]
+}
+
+var (
+	// allSlots has each *slotContents as a key, until its slot's cleanup has run.
+	allSlots  sync.Map
+	idleSlots = sync.Pool{New: func() any {
+		s := &cleanupSlot{new(slotContents)}
+		s.slot = weak.Make(s)
+		allSlots.Store(s.slotContents, nil)
+		runtime.AddCleanup(s, (*slotContents).collected, s.slotContents)
+		return s
+	}}
+)
+
+func newCleanupSlot(r *Resource) *cleanupSlot {
+	s := idleSlots.Get().(*cleanupSlot)
+	s.resource.Store(r)
+	return s
+}
+
+// recycle empties the slot, if there is one. It returns nil, for the caller to keep in its place.
+func (s *cleanupSlot) recycle() *cleanupSlot {
+	if s != nil {
+		s.resource.Store(nil)
+		idleSlots.Put(s)
+	}
+	return nil
+}
+
+func (c *slotContents) collected() {
+	if r := c.resource.Load(); r != nil && !r.Uses.Closed() {
+		r.Dev.unreachable.add(r)
+	}
+	allSlots.Delete(c)
+}
+
+// collect runs the collector, and waits for the unreachable objects of devices to be closed.
+func collect(devices []*Device) {
+	runtime.GC()
+	// Cleanups run at some later time, but weak pointers are cleared by now.
+	for key := range allSlots.Range {
+		if c := key.(*slotContents); c.slot.Value() == nil {
+			c.collected()
+		}
+	}
+	timeout, cancel := context.WithTimeout(context.Background(), reclaimWait)
+	defer cancel()
+	for _, d := range devices {
+		select {
+		case <-d.unreachable.working.Zero():
+		case <-timeout.Done():
+		}
+	}
+}
+
+// An unreachableQueue closes resources on a goroutine of its own, because a cleanup must not wait for the driver.
+type unreachableQueue struct {
+	mu      sync.Mutex
+	queue   []*Resource
+	working tasks.Counter
+	// buffers describes the first maxRemembered Buffers that it closed.
+	buffers []string
+}
+
+const maxRemembered = 100
+
+// CollectedBuffers describes the first buffers that were closed for being unreachable.
+func (d *Device) CollectedBuffers() []string {
+	d.unreachable.mu.Lock()
+	defer d.unreachable.mu.Unlock()
+	return slices.Clone(d.unreachable.buffers)
+}
+
+func (u *unreachableQueue) add(r *Resource) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.queue = append(u.queue, r); len(u.queue) == 1 {
+		u.working.Add(1)
+		go u.work()
+	}
+}
+
+// work leaves each resource in the queue while it closes it, so that add starts no second worker.
+func (u *unreachableQueue) work() {
+	defer u.working.Add(-1)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for len(u.queue) > 0 {
+		r := u.queue[0]
+		u.mu.Unlock()
+		u.close(r)
+		u.mu.Lock()
+		u.queue[0], u.queue = nil, u.queue[1:]
+	}
+}
+
+func (u *unreachableQueue) close(r *Resource) {
+	a, isMemory := r.owner.(*Allocation)
+	if r.Uses.Closed() || isMemory && a.exposed.Load() {
+		return
+	}
+	if isMemory && a.counted {
+		u.mu.Lock()
+		if len(u.buffers) < maxRemembered {
+			u.buffers = append(u.buffers, a.String())
+		}
+		u.mu.Unlock()
+		if r.Dev.Options.DetectRaces {
+			r.Dev.logger().Warn("cuda: a Buffer was collected without Close", "buffer", a.String())
+		}
+	}
+	_, err := r.closeForUser()
+	r.Dev.Report("closing an unreachable "+r.Noun, err)
+}

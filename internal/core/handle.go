@@ -1,0 +1,85 @@
+package core
+
+import (
+	"runtime"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/errclass"
+)
+
+// A State is what a Handle stands for.
+type State interface {
+	// TypeName is the name of the public type. It works on a nil State.
+	TypeName() string
+	Life() *Resource
+}
+
+// A Handle is the part of a public object that only users reach. When it becomes unreachable, its State is closed.
+// Its methods refuse a nil or zero Handle.
+type Handle[T State] struct {
+	State T
+	life  *Resource
+	// owns is false where something else closes the State. cleanup belongs to the first Close.
+	owns    bool
+	cleanup *cleanupSlot
+}
+
+// NewHandle returns the Handle that owns a registered state. It passes an error on, to suit the state's constructor.
+func NewHandle[T State](state T, err error) (*Handle[T], error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Handle[T]{state, state.Life(), true, newCleanupSlot(state.Life())}, nil
+}
+
+// Get returns the State, open or closed. The caller keeps h reachable for as long as it needs the State open.
+func (h *Handle[T]) Get() (state T, err error) {
+	if h == nil || h.life == nil {
+		return state, errclass.Zero(state.TypeName())
+	}
+	return h.State, nil
+}
+
+// Hold returns the State, and keeps it until Release.
+func (h *Handle[T]) Hold() (T, error) {
+	state, err := h.Get()
+	if err == nil {
+		err = h.life.Acquire()
+	}
+	runtime.KeepAlive(h)
+	return state, err
+}
+
+// Release undoes Hold.
+func (h *Handle[T]) Release() {
+	h.life.Release()
+	runtime.KeepAlive(h)
+}
+
+// Close is the public type's Close.
+func (h *Handle[T]) Close() error {
+	state, err := h.Get()
+	if err == nil && h.owns {
+		var first bool
+		if first, err = h.life.closeForUser(); first {
+			h.cleanup = h.cleanup.recycle()
+		}
+		runtime.KeepAlive(h)
+	}
+	if err != nil {
+		return errclass.InCall(state.TypeName()+".Close", err)
+	}
+	return nil
+}
+
+// A CloseWatcher is a Releaser that hears when its Handle is closed, to drop the holds that it has on itself.
+type CloseWatcher interface{ HandleClosed() error }
+
+func (r *Resource) closeForUser() (first bool, err error) {
+	first, err = r.closeFirst()
+	if watcher, ok := r.owner.(CloseWatcher); ok {
+		err = multierr.Append(err, watcher.HandleClosed())
+	}
+	return first, err
+}

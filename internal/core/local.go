@@ -1,0 +1,110 @@
+package core
+
+import (
+	"io"
+	"reflect"
+	"slices"
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/goroutine"
+)
+
+// locals holds libraries' state for one stream.
+type locals struct {
+	mu      sync.Mutex
+	byKey   map[any]*local
+	created []io.Closer
+}
+
+type local struct {
+	ready chan struct{}
+	value io.Closer
+}
+
+// These mark the goroutines inside a Local's create or Close, which would wait for themselves if they came back in.
+var (
+	makingLocals  goroutine.Scope[*local]
+	closingLocals goroutine.Scope[struct{}]
+)
+
+// Local returns the stream's state for key, which create makes the first time.
+func (w *Work) Local(key any, create func() (io.Closer, error)) (io.Closer, error) {
+	switch {
+	case key == nil || !reflect.ValueOf(key).Comparable():
+		return nil, errclass.Invalid("the key is a %T, and must be comparable and not nil", key)
+	case create == nil:
+		return nil, errclass.Nil("function")
+	}
+	q, err := w.Queue.Real()
+	if err != nil {
+		return nil, err
+	}
+	for l := &q.locals; ; {
+		l.mu.Lock()
+		entry := l.byKey[key]
+		if entry == nil {
+			entry = &local{ready: make(chan struct{})}
+			if l.byKey == nil {
+				l.byKey = map[any]*local{}
+			}
+			l.byKey[key] = entry
+			l.mu.Unlock()
+			return l.fill(key, entry, create)
+		}
+		l.mu.Unlock()
+		if making, _ := makingLocals.Current(); making == entry {
+			return nil, errclass.Invalid("the function that creates the state for this key asked for it")
+		}
+		if <-entry.ready; entry.value != nil {
+			return entry.value, nil
+		}
+	}
+}
+
+func (l *locals) fill(key any, entry *local, create func() (io.Closer, error)) (value io.Closer, err error) {
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if entry.value == nil {
+			delete(l.byKey, key)
+		} else {
+			l.created = append(l.created, entry.value)
+		}
+		close(entry.ready)
+	}()
+	makingLocals.Run(entry, func() { value, err = create() })
+	if err != nil {
+		return nil, err
+	}
+	if value == nil {
+		return nil, errclass.Invalid("create returned neither a value nor an error")
+	}
+	entry.value = value
+	return value, nil
+}
+
+// close closes the state of a finished queue, newest first, and then calls done.
+func (l *locals) close(q *Queue, done func()) {
+	if len(l.created) == 0 {
+		done()
+		return
+	}
+	q.Dev.gpu.captures.Outside(func() {
+		defer done()
+		closeAll := func() (err error) {
+			for _, value := range slices.Backward(l.created) {
+				closingLocals.Run(struct{}{}, func() { err = multierr.Append(err, Recovering("a Local's Close", value.Close)) })
+			}
+			l.created, l.byKey = nil, nil
+			return err
+		}
+		// The second call does the closing if the context can no longer be bound.
+		err := multierr.Append(q.Dev.Ctx.Bind(closeAll), closeAll())
+		if q.Dev.Ctx.Err() == nil {
+			q.Dev.Report("closing a stream's local state", err)
+		}
+	})
+}

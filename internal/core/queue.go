@@ -1,0 +1,307 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/core/launch"
+	"github.com/gocudacore/cuda/internal/core/race"
+	"github.com/gocudacore/cuda/internal/core/turnstile"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/usecount"
+)
+
+// A Queue is the state behind a Stream. It lasts until the stream is closed and its work is done, so that
+// whatever the stream used can still be ordered after that work.
+type Queue struct {
+	Resource
+	// What a launch reads comes first, to span few cache lines.
+	guard    launchGuard
+	Driver   driver.Stream
+	Borrowed *borrowedEvent // nil for our own streams
+	Capture  Capture        // nil unless the stream records a graph
+	// conditionals counts the calls that are recording bodies to run on the stream.
+	conditionals atomic.Int32
+	allocEvents  allocEvents
+	// launchWork serves the guarded launch, and idleWork the call that finds no other in progress.
+	launchWork, idleWork Work
+	// known and recent belong to the guarded launch. known holds resources of which q is a user, but not the latest.
+	known  [16]*Resource
+	recent *recentArrays
+	// generation changes whenever the stream is waited for, or kept is handed to the poller.
+	generation atomic.Uint64
+
+	Handle   uintptr
+	Priority int
+	parent   *Queue // of a branch of Parallel
+	timeline *race.Timeline
+	// A native queue only gives C libraries a handle during a capture. Waiting for it would break the capture.
+	native bool
+	// serialized is Driver for one caller at a time.
+	serialized driver.Enqueuer
+
+	// alive guards Driver, and is closed once the last work is done. destroyed is closed when Driver is gone.
+	alive     usecount.Count
+	destroyed chan struct{}
+	// releasing is set once the stream is closed and no call uses it.
+	releasing atomic.Bool
+	locals    locals
+
+	mu sync.Mutex
+	// kept holds Go values that enqueued work depends on.
+	kept     []any
+	branches []*Stream // idle, for Parallel
+	failure  error     // of a host function, not yet reported
+}
+
+func newQueue(stream driver.Stream) *Queue {
+	return &Queue{Driver: stream, Handle: stream.Handle(), destroyed: make(chan struct{}), serialized: turnstile.New(stream)}
+}
+
+// NewQueue makes a stream of our own.
+func (d *Device) NewQueue(priority int) (*Queue, error) { return d.newOwnQueue(priority, nil) }
+
+func (d *Device) newOwnQueue(priority int, parent *Queue) (*Queue, error) {
+	if err := launch.CheckPriority(&d.Properties, priority); err != nil {
+		return nil, err
+	}
+	stream, err := MakeRoomFor(context.Background(), d, func() (driver.Stream, error) { return d.Ctx.NewStream(priority) })
+	if err != nil {
+		return nil, err
+	}
+	q := newQueue(stream)
+	q.Priority, q.parent = priority, parent
+	return q, d.openQueue(q)
+}
+
+// BorrowQueue wraps another library's stream.
+func (d *Device) BorrowQueue(handle uintptr) (*Queue, error) {
+	stream, err := d.Ctx.BorrowStream(handle)
+	if err != nil {
+		return nil, err
+	}
+	q := newQueue(stream)
+	q.Borrowed = &borrowedEvent{}
+	return q, d.openQueue(q)
+}
+
+func (d *Device) openQueue(q *Queue) error {
+	if d.Options.DetectRaces {
+		name := "the Device's stream"
+		if d.Stream != nil {
+			name = "the stream made at " + race.CallSite()
+		}
+		q.timeline = d.gpu.races.OpenStream(q.Handle, name)
+	}
+	q.launchWork = Work{Name: "Launch", Queue: q, guardedOn: q, Target: q.Driver}
+	// The detector needs every use listed in Work.Holds, which a guarded launch does not do.
+	q.guard.enabled, q.guard.deferred = q.timeline == nil && !q.native, new(deferredCalls)
+	if err := d.Register(&q.Resource, "Stream", q); err != nil {
+		return err
+	}
+	q.latest.Store(q) // so that its own release waits for a guarded launch too
+	return nil
+}
+
+// TypeName implements State.
+func (*Queue) TypeName() string { return "Stream" }
+
+// Stream returns a Stream whose Close does nothing.
+func (q *Queue) Stream() *Stream { return &Stream{State: q, life: &q.Resource} }
+
+// IsPrivate reports whether q is its Device's private stream, which is never closed.
+func (q *Queue) IsPrivate() bool { return q == q.Dev.Private.State }
+
+// finished reports whether the stream is closed and all its work is done.
+func (q *Queue) finished() bool { return q.alive.Closed() }
+
+// Wait blocks until the work that was enqueued through q is done.
+func (q *Queue) Wait(ctx context.Context) error {
+	return q.noteWaitBy(func() error { return q.syncWork(ctx) })
+}
+
+// noteWaitBy runs wait, which returns when the work so far is done.
+func (q *Queue) noteWaitBy(wait func() error) error {
+	q.generation.Add(1)
+	m := q.Mark()
+	err := wait()
+	if err == nil {
+		q.Dev.noteHostWait(m)
+	}
+	return err
+}
+
+func (q *Queue) syncWork(ctx context.Context) error {
+	return q.whileAlive(func() error {
+		if q.Borrowed != nil {
+			return q.Borrowed.with(q.Dev, func(e driver.Event) error { return e.Sync(ctx) })
+		}
+		return q.Driver.Sync(ctx)
+	})
+}
+
+// Precede makes next wait for the work that was enqueued through q.
+func (q *Queue) Precede(next driver.Stream) error {
+	return q.whileAlive(func() error {
+		if q.Borrowed != nil {
+			return q.Borrowed.with(q.Dev, next.Wait)
+		}
+		return orderAfter(q.Dev.Ctx, q.Driver, next)
+	})
+}
+
+// orderAfter makes next wait for the work so far on first, which is a stream of ctx.
+func orderAfter(ctx driver.Context, first, next driver.Stream) error {
+	e, err := ctx.NewEvent(false)
+	if err != nil {
+		return err
+	}
+	if err = first.Record(e); err == nil {
+		err = next.Wait(e)
+	}
+	return multierr.Append(err, e.Destroy())
+}
+
+// after calls f, which must not block, once the work that was enqueued through q is done or lost.
+func (q *Queue) after(f func()) {
+	if q.Borrowed == nil {
+		watching := false
+		q.Dev.Report("watching a stream", q.whileAlive(func() error {
+			err := q.Driver.After(f)
+			watching = err == nil
+			return err
+		}))
+		if watching {
+			return
+		}
+	}
+	go func() {
+		q.WaitPersistently()
+		f()
+	}()
+}
+
+// WaitPersistently is the wait before memory is freed. It does not give up at the first failure, nor while the
+// driver has no memory to wait with.
+func (q *Queue) WaitPersistently() {
+	const attempts = 3
+	err := q.syncWork(context.Background())
+	q.Dev.Report("waiting for a stream", err)
+	for failures := 1; errclass.UnlessLost(err) != nil && (failures < attempts || errors.Is(err, errclass.ErrOutOfMemory)); failures++ {
+		time.Sleep(time.Millisecond)
+		err = q.syncWork(context.Background())
+	}
+}
+
+// whileAlive calls f with the driver's stream held, unless all work is done already.
+func (q *Queue) whileAlive(f func() error) error {
+	if !q.alive.Acquire() {
+		return nil
+	}
+	defer q.releaseAlive()
+	return f()
+}
+
+func (q *Queue) releaseAlive() {
+	if q.alive.Release() {
+		go q.destroy()
+	}
+}
+
+// ReleaseResource implements Releaser.
+func (q *Queue) ReleaseResource() (err error) {
+	q.releasing.Store(true)
+	q.mu.Lock()
+	branches := q.branches
+	q.branches = nil
+	q.mu.Unlock()
+	for _, b := range branches {
+		err = multierr.Append(err, b.State.Close())
+	}
+	// after records an event, which blocks while the driver's queue is full.
+	go q.after(func() {
+		if q.timeline != nil {
+			q.Dev.gpu.closedStreams.Wait(q.Mark())
+		}
+		if _, last := q.alive.Close(); last {
+			go q.destroy()
+		}
+	})
+	return err
+}
+
+func (q *Queue) destroy() {
+	defer close(q.destroyed)
+	d := q.Dev
+	// These resources point to other queues, whose own known would in turn keep every queue that there has been.
+	clear(q.known[:])
+	if q.parent == nil && !d.registry.closing.Load() { // Device.Close returns it
+		d.Report("a host function on a closed stream", q.TakeFailure())
+	}
+	q.locals.close(q, func() {
+		if q.timeline != nil {
+			d.gpu.races.CloseStream(q.Handle)
+		}
+		q.report(multierr.Combine(q.allocEvents.destroy(), q.Borrowed.destroy(), q.Driver.Destroy(), q.Retire()))
+	})
+}
+
+// keepInterval is how often kept values are handed to the poller; doing it at each launch would cost an event.
+const keepInterval = 5 * time.Millisecond
+
+// keep holds values until the work enqueued so far is done, and that of any guarded launch in this generation.
+func (q *Queue) keep(values ...any) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.kept) == 0 {
+		time.AfterFunc(keepInterval, q.watchKept)
+	}
+	q.kept = append(q.kept, values...)
+}
+
+func (q *Queue) watchKept() {
+	q.mu.Lock()
+	kept := q.kept
+	q.kept = nil
+	q.generation.Add(1)
+	q.mu.Unlock()
+	// A guarded launch in progress may have seen the old generation, and so rely on kept for work not yet enqueued.
+	q.guard.afterLaunch(func() { go q.after(func() { runtime.KeepAlive(kept) }) })
+}
+
+// Fail leaves err for the next wait on the stream.
+func (q *Queue) Fail(err error) {
+	q = q.outermost()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.failure == nil {
+		q.failure = err
+	} else if !errors.Is(q.failure, err) {
+		q.Dev.Report("a host function", err)
+	}
+}
+
+// TakeFailure returns what Fail left, once.
+func (q *Queue) TakeFailure() error {
+	q = q.outermost()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	err := q.failure
+	q.failure = nil
+	return err
+}
+
+// outermost is q, or the stream that q is a branch of. It keeps the failures of all its branches.
+func (q *Queue) outermost() *Queue {
+	for q.parent != nil {
+		q = q.parent
+	}
+	return q
+}

@@ -1,0 +1,376 @@
+package core
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/arrays/dtype"
+	"github.com/gocudacore/cuda/internal/core/launch"
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
+)
+
+// A Stream is the Handle of a Queue.
+type Stream Handle[*Queue]
+
+// A Work is one call on a Stream. Each goes the same way: Begin; check the arguments, holding what they name;
+// Prepare, after which the call may enqueue on Target; End.
+type Work struct {
+	Queue *Queue
+	// guardedOn is Queue in a guarded launch, and otherwise notGuarded.
+	guardedOn *Queue
+	// Target is the driver's stream, or the Recorder.
+	Target driver.Enqueuer
+	Kernel *Kernel
+	// listed is false for a guarded launch that has added nothing to the lists below, and so can skip them.
+	listed   bool
+	Prepared bool
+	// callsGo is set for a host function.
+	callsGo bool
+	// argument is 1 plus the index of the kernel argument that is being packed, or 0.
+	argument int32
+	// overwritten is the event of new memory that the kernel may write as a whole.
+	overwritten *allocEvent
+
+	Request driver.Launch
+	// Request has the shape that checkedConfig gives the kernel whose ID is checkedKernel, unless that is 0.
+	checkedKernel uint64
+	checkedConfig launch.Config
+	block         []byte
+
+	Name string
+	// Stream keeps the user's handle reachable. It is nil in a guarded launch.
+	Stream   *Stream
+	Recorder Recorder
+
+	Holds []Hold
+	// foreign holds other libraries' arrays, which must stay reachable until the work is done.
+	foreign []any
+	// producers are those arrays' streams, and borrowed the same once opened. They are ordered before and after the work.
+	producers []Producer
+	borrowed  []driver.Stream
+	temporary []*Buffer
+	hostArgs  []hostArgument
+}
+
+// A Hold keeps a resource from being released. For memory it also says which bytes are used, and how.
+type Hold struct {
+	Resource *Resource
+	Buffer   *Buffer
+	Writes   bool
+	// Unused memory is only kept, for a node that is disabled.
+	Unused bool
+	// Argument is 1 plus the index of the kernel argument that it is, or 0.
+	Argument int32
+}
+
+// crowded is the number of concurrent calls on one stream beyond which they take turns to enqueue.
+const crowded = 4
+
+var (
+	// works serves concurrent calls on one stream, so that they too allocate nothing.
+	works = sync.Pool{New: func() any { return new(Work) }}
+	// notGuarded is no resource's user.
+	notGuarded = new(Queue)
+)
+
+// Begin starts the call with that name, which its errors then carry. With guard set, the call is a launch that will
+// not wait for the device, and it takes the stream's launchGuard if that is free.
+func (s *Stream) Begin(name string, guard bool) (w *Work, err error) {
+	if s == nil || s.State == nil {
+		return nil, errclass.InCall(name, errclass.Zero("Stream"))
+	}
+	if InHostFunction() {
+		return nil, errclass.InCall(name, errHostFunction)
+	}
+	q := s.State
+	if guard && q.guard.enter() {
+		if w = &q.launchWork; q.Uses.Closed() {
+			return nil, w.End(q.closedError())
+		}
+	} else if w = s.join(name); w == nil {
+		return nil, errclass.InCall(name, q.closedError())
+	}
+	if q.Borrowed != nil {
+		w.listed = true
+		if err := q.checkOwnerCapture(); err != nil {
+			return nil, w.End(err)
+		}
+	}
+	return w, nil
+}
+
+// join holds the stream for a new Work, unless it is closed.
+func (s *Stream) join(name string) *Work {
+	q := s.State
+	w, users := &q.idleWork, q.Uses.Join()
+	if users == 0 {
+		return nil
+	} else if users > 1 {
+		w = works.Get().(*Work)
+	}
+	w.Name, w.Stream, w.Queue, w.Target, w.guardedOn, w.listed = name, s, q, q.Driver, notGuarded, true
+	if q.Capture != nil {
+		if w.Recorder == nil {
+			w.Recorder = q.Capture.NewRecorder()
+		}
+		w.Target = w.Recorder
+	} else if users > crowded {
+		w.Target = q.serialized
+	}
+	return w
+}
+
+// Do runs f between Begin and End.
+func (s *Stream) Do(name string, f func(*Work) error) error {
+	w, err := s.Begin(name, false)
+	if err != nil {
+		return err
+	}
+	return errclass.InCall(name, w.Run(f))
+}
+
+// Run calls f and then Finish, even if users' code inside f panics.
+func (w *Work) Run(f func(*Work) error) (err error) {
+	err = errPanicked
+	defer func() { err = w.Finish(err) }()
+	return f(w)
+}
+
+// Guarded reports whether the work has its stream's launchGuard.
+func (w *Work) Guarded() bool { return w.guardedOn != notGuarded }
+
+// Title is the call's name, with the kernel's for a launch.
+func (w *Work) Title() string {
+	if w.Kernel != nil {
+		return w.Name + " " + w.Kernel.Signature.Name
+	}
+	return w.Name
+}
+
+// Hold keeps r until the work ends. Prepare makes the stream one of its users.
+func (w *Work) Hold(r *Resource) error { return w.acquire(r, nil, false) }
+
+func (w *Work) acquire(r *Resource, b *Buffer, writes bool) error {
+	if w.Guarded() && w.Queue.isKnownUser(r) && !r.Uses.Closed() {
+		return nil
+	}
+	if !r.Uses.Acquire() {
+		return r.closedError()
+	}
+	w.Holds, w.listed = append(w.Holds, Hold{Resource: r, Buffer: b, Writes: writes, Argument: w.argument}), true
+	return nil
+}
+
+// Share is Hold or Use for what someone else is known to hold, even if it is closed. It checks nothing.
+func (w *Work) Share(h Hold) {
+	h.Resource.Uses.Retain()
+	h.Argument = w.argument
+	w.Holds, w.listed = append(w.Holds, h), true
+}
+
+// Use holds a buffer that the work reads, or writes too.
+func (w *Work) Use(b *Buffer, writes bool) error {
+	if b == nil || b.Life == nil {
+		return errclass.Zero("Buffer")
+	}
+	if !w.covers(b.Life) {
+		if err := w.acquire(b.Life, b, writes); err != nil {
+			return err
+		}
+	}
+	if b.Memory.special.Load() {
+		return w.CheckUse(b.Memory, writes)
+	}
+	return nil
+}
+
+// CheckUse applies the rules of the rare kinds of memory, which have special set. Use calls it, and Share does not.
+func (w *Work) CheckUse(a *Allocation, writes bool) error {
+	if a.Placeholder && (w.Queue.Capture == nil || !w.Queue.Capture.Defines(a)) {
+		return errclass.Invalid("the Buffer is a graph's allocation node, and only that graph's nodes can use it")
+	}
+	if writes {
+		if err := a.CheckWritable(); err != nil {
+			return err
+		}
+	}
+	w.orderWith(a.producer)
+	return nil
+}
+
+// UseReachable is Use for a buffer that a kernel will be given.
+func (w *Work) UseReachable(b *Buffer, writes bool) error {
+	if err := w.Use(b, writes); err != nil {
+		return err
+	}
+	return w.Queue.Dev.CheckReach(b)
+}
+
+// Keep has the stream keep value reachable until the work is done.
+func (w *Work) Keep(value any) { w.foreign, w.listed = append(w.foreign, value), true }
+
+// Scratch returns device memory that lasts as long as the work needs it.
+func (w *Work) Scratch(bytes int) (driver.Ptr, error) {
+	b, err := w.Allocate(DeviceMemory{}, dtype.Uint8, []int{bytes})
+	if err != nil {
+		return 0, err
+	}
+	w.temporary = append(w.temporary, b)
+	return b.Ptr, w.Use(b, true)
+}
+
+// Block returns zeroed bytes that last until the work ends.
+func (w *Work) Block(size int) []byte {
+	if cap(w.block) < size {
+		w.block = make([]byte, max(size, 256))
+	}
+	clear(w.block[:size])
+	return w.block[:size]
+}
+
+// Prepare orders the stream after what the work depends on. A call that is refused before it has had no effect.
+func (w *Work) Prepare() error {
+	q := w.Queue
+	if w.listed && q.Dev.Options.DetectRaces {
+		if err := w.checkRaces(); err != nil {
+			return err
+		}
+	}
+	if q.conditionals.Load() > 0 && w.isUserWork() && q.isRecordingBody() {
+		return ErrOuterStream
+	}
+	if w.Prepared = true; q.allocEvents.pending.Load() {
+		if err := q.recordAllocEvent(w.overwritten); err != nil {
+			return err
+		}
+	}
+	if w.listed && q.Capture == nil {
+		return w.waitForDependencies()
+	}
+	return nil
+}
+
+func (w *Work) waitForDependencies() error {
+	for i := range w.Holds {
+		if r := w.Holds[i].Resource; r.latest.Load() != w.Queue {
+			if err := r.UsedOn(w.Queue); err != nil {
+				return err
+			}
+		}
+	}
+	for _, p := range w.producers {
+		if err := w.waitForProducer(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isUserWork is false for waits, and for a library's setting up with no buffers, which a function that records a
+// graph may well do on another stream.
+func (w *Work) isUserWork() bool { return len(w.Holds) > 0 || w.Kernel != nil || w.callsGo }
+
+// Sync waits for the stream.
+func (w *Work) Sync(ctx context.Context) error {
+	return w.Blocking(func() error { return w.Queue.Driver.Sync(ctx) })
+}
+
+// Blocking runs f, which returns when the stream's work so far is done, and then returns a host function's failure.
+func (w *Work) Blocking(f func() error) error {
+	if err := w.Queue.noteWaitBy(f); err != nil {
+		return err
+	}
+	return w.Queue.TakeFailure()
+}
+
+// RefuseCapture fails if the stream records a graph.
+func (w *Work) RefuseCapture(what string) error {
+	if w.Queue.Capture != nil {
+		return errclass.Invalid("%s cannot be recorded in a graph", what)
+	}
+	return nil
+}
+
+// End is Finish, with the call's name on its error.
+func (w *Work) End(err error) error {
+	if err == nil && !w.listed {
+		w.leaveGuard()
+		return nil
+	}
+	name := w.Name
+	return errclass.InCall(name, w.Finish(err))
+}
+
+// Finish drops the work's holds, and gives the Work back for reuse.
+func (w *Work) Finish(err error) error {
+	q := w.Queue
+	if w.Prepared {
+		err = w.orderLaterWork(err)
+	}
+	for i := range w.Holds {
+		w.Holds[i].Resource.Release()
+	}
+	for _, b := range w.temporary {
+		q.Dev.Report("freeing temporary memory", b.Life.Close()) // an error would say that the work was not done
+	}
+	if q.Capture != nil {
+		w.Recorder.Discard(q.Dev)
+	}
+	w.listed, w.callsGo, w.argument, w.producers = false, false, 0, w.producers[:0]
+	empty(&w.Holds)
+	empty(&w.foreign)
+	empty(&w.borrowed)
+	empty(&w.temporary)
+	empty(&w.hostArgs)
+	if w.Guarded() {
+		w.leaveGuard()
+		return err
+	}
+	w.Kernel, w.Stream, w.Queue, w.Target, w.Request.Function, w.overwritten, w.Prepared = nil, nil, nil, nil, nil, nil, false
+	if w != &q.idleWork {
+		works.Put(w)
+	}
+	q.Release()
+	return err
+}
+
+func (w *Work) leaveGuard() {
+	w.Kernel, w.overwritten, w.Prepared = nil, nil, false
+	w.Queue.guard.leave()
+}
+
+// orderLaterWork does what must come after the work in the stream, even if enqueuing failed half way.
+func (w *Work) orderLaterWork(err error) error {
+	q := w.Queue
+	if q.Capture != nil {
+		if err != nil {
+			return err
+		}
+		return q.Capture.Add(w)
+	}
+	for _, theirs := range w.borrowed {
+		err = multierr.Combine(err, orderAfter(q.Dev.Ctx, q.Driver, theirs), theirs.Destroy())
+	}
+	if q.timeline != nil {
+		for _, p := range w.producers {
+			q.Dev.gpu.races.Producer(p.Handle).Wait(q.Mark())
+		}
+	}
+	if q.Borrowed != nil {
+		err = multierr.Append(err, q.Borrowed.record(q))
+	}
+	if len(w.foreign) > 0 {
+		q.keep(w.foreign...)
+	}
+	return err
+}
+
+func empty[T any](s *[]T) {
+	if len(*s) > 0 {
+		clear(*s)
+		*s = (*s)[:0]
+	}
+}

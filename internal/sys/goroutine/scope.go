@@ -1,0 +1,60 @@
+// Package goroutine tells whether the calling goroutine is inside a given function, which Go itself will not say.
+package goroutine
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A Scope gives a goroutine a value for the length of a call. The zero value is ready.
+type Scope[T any] struct {
+	// active has a bit for each of counts that is above zero, and counts the Runs in progress by their goroutines'
+	// hashes. Together they spare nearly all other goroutines a look in values. mu guards changes to them.
+	active atomic.Uint64
+	mu     sync.Mutex
+	counts [64]int32
+	values sync.Map // by id
+}
+
+func hash(id uintptr) uint64 { return uint64(id) * 0x9E3779B97F4A7C15 >> 58 }
+
+// Run calls f, during which Current gives value to this goroutine and to no other.
+func (s *Scope[T]) Run(value T, f func()) {
+	self := id()
+	if outer, nested := s.values.Swap(self, value); nested {
+		defer s.values.Store(self, outer)
+	} else {
+		defer s.values.Delete(self)
+	}
+	s.count(hash(self), 1)
+	defer s.count(hash(self), -1)
+	f()
+}
+
+func (s *Scope[T]) count(bit uint64, delta int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counts[bit] += delta; s.counts[bit] > 0 {
+		s.active.Or(1 << bit)
+	} else {
+		s.active.And(^(1 << bit))
+	}
+}
+
+// Inside reports whether the goroutine is in a Run. It costs one load while no goroutine is.
+func (s *Scope[T]) Inside() bool { return s.active.Load() != 0 && s.inside() }
+
+func (s *Scope[T]) inside() bool {
+	_, inside := s.Current()
+	return inside
+}
+
+// Current returns the value of the goroutine's innermost Run.
+func (s *Scope[T]) Current() (value T, inside bool) {
+	if active := s.active.Load(); active == 0 || active>>hash(id())&1 == 0 {
+		return value, false
+	}
+	found, inside := s.values.Load(id())
+	value, _ = found.(T)
+	return value, inside
+}

@@ -1,5 +1,0 @@
-package thread
-
-import "syscall"
-
-func id() int { return syscall.Gettid() }
