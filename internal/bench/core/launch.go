@@ -12,70 +12,46 @@ import (
 
 const batch = 500
 
-// A tensor stands for another library's array.
-type tensor struct{ described cuda.ArrayInterface }
-
-func (t *tensor) CUDAArrayInterface() cuda.ArrayInterface { return t.described }
-
+// launches opens many streams last, because a stream that is made among many is treated differently.
 func (b *bench) launches() error {
-	x, y, z := &tensor{b.a.CUDAArrayInterface()}, &tensor{b.b.CUDAArrayInterface()}, &tensor{b.c.CUDAArrayInterface()}
-	// Each side's loop makes the call itself, as C's does.
-	unchecked := func() (err error) {
-		for i := 0; i < batch && err == nil; i++ {
-			err = b.call.Launch(1, false)
-		}
-		return err
-	}
-	launching := func(a, c, sum any, boxed bool) func() error {
-		return func() (err error) {
-			for i := 0; i < batch && err == nil; i++ {
-				var n any = elements
-				if boxed {
-					n = b.n
-				}
-				err = b.s.Launch(b.kernel, cuda.Cover(b.n), a, c, sum, n)
-			}
-			return err
-		}
-	}
-	launch := b.launchOn(b.s)
-	return errors.Join(
-		measure.Compare("launch, host time", 201, batch,
-			measure.Contender{Name: "C", Run: func() error { return b.call.Launch(batch, false) }, After: b.s.Sync},
-			measure.Contender{Name: "C, arguments in one block", Run: func() error { return b.call.LaunchBlock(batch) }, After: b.s.Sync},
-			measure.Contender{Name: "cgo, unchecked", Run: unchecked, After: b.s.Sync},
-			measure.Contender{Name: "3 Buffers", Run: launching(b.a, b.b, b.c, false), After: b.s.Sync},
-			measure.Contender{Name: "3 Buffers, a boxed variable", Run: launching(b.a, b.b, b.c, true), After: b.s.Sync},
-			measure.Contender{Name: "3 foreign Arrays", Run: launching(x, y, z, false), After: b.s.Sync}),
-		measure.Compare("launch and wait", 21, batch,
-			measure.Contender{Name: "C", Run: func() error { return b.call.Launch(batch, true) }},
-			measure.Contender{Name: "Launch, Sync", Run: measure.Times(batch, func() error { return errors.Join(launch(), b.s.Sync()) })}),
-		b.concurrentLaunches())
+	return errors.Join(b.arrayLaunches(), b.allocatingLaunches(), b.structAndViewLaunches(), b.waitedLaunches(),
+		b.launchesDuringCall(), b.wrappedLaunches(), b.concurrentLaunches(), b.launchesAmongManyStreams())
 }
 
-func (b *bench) concurrentLaunches() error {
-	const threads, each = 8, 4 * batch
-	streams, calls := make([]*cuda.Stream, threads), make([]rawcuda.Call, threads)
-	defer cuda.Close(streams)
-	for i := range streams {
-		var err error
-		if streams[i], err = b.dev.NewStream(nil); err != nil {
-			return err
-		}
-		calls[i] = b.call
-		calls[i].Stream = rawcuda.Stream(streams[i].Handle())
+// A row is one way to make a batch of launches. It has its own loop, as C does, so that no launch pays for a closure.
+type row struct {
+	name string
+	run  func() error
+}
+
+// besideC times rows beside C's launches of call, all on call's stream. It waits for s, untimed, after each batch.
+func besideC(title string, call rawcuda.Call, s *cuda.Stream, rows ...row) error {
+	// A wrapped Stream waits only for its own work, and C's wait would not be seen by the library.
+	wait := func() error { return errors.Join(s.Sync(), call.Stream.Sync()) }
+	contenders := []measure.Contender{{Name: "C", Run: func() error { return call.Launch(batch, false) }, After: wait}}
+	for _, r := range rows {
+		contenders = append(contenders, measure.Contender{Name: r.name, Run: r.run, After: wait})
 	}
-	goroutines := func() (err error) {
-		done := make(chan error)
-		for _, s := range streams {
-			go func() { done <- errors.Join(measure.Times(each, b.launchOn(s))(), s.Sync()) }()
-		}
-		for range streams {
-			err = errors.Join(err, <-done)
+	return measure.Compare(title+", host time", 91, batch, contenders...)
+}
+
+// repeating launches k with the same arguments each time.
+func (b *bench) repeating(s *cuda.Stream, k *cuda.Kernel, x, y, sum, last any) func() error {
+	return func() (err error) {
+		for i := 0; i < batch && err == nil; i++ {
+			err = s.Launch(k, cuda.Cover(b.n), x, y, sum, last)
 		}
 		return err
 	}
-	return measure.Compare("launch on 8 streams at once, wall time", 15, threads*each,
-		measure.Contender{Name: "C threads", Run: func() error { return rawcuda.LaunchOnThreads(calls, each) }},
-		measure.Contender{Name: "goroutines", Run: goroutines})
+}
+
+func (b *bench) threeBuffers(s *cuda.Stream) row {
+	return row{"3 Buffers", b.repeating(s, b.kernel, b.a, b.b, b.c, elements)}
+}
+
+func (b *bench) waitedLaunches() error {
+	launch := b.launchOn(b.s)
+	return measure.Compare("launch and wait", 21, batch,
+		measure.Contender{Name: "C", Run: func() error { return b.call.Launch(batch, true) }},
+		measure.Contender{Name: "Launch, Sync", Run: measure.Times(batch, func() error { return errors.Join(launch(), b.s.Sync()) })})
 }

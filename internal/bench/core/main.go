@@ -27,6 +27,7 @@ type bench struct {
 	dev     *cuda.Device
 	s       *cuda.Stream
 	kernel  *cuda.Kernel
+	arch    string
 	a, b, c *cuda.Buffer
 	n       int
 	call    rawcuda.Call
@@ -88,15 +89,9 @@ func run(chosen []string) error {
 
 func newBench(dev *cuda.Device) (*bench, error) {
 	b, p := &bench{dev: dev, s: dev.Stream(), n: elements}, dev.Properties()
-	code, err := cuda.Compile(source, &cuda.CompileOptions{Arch: fmt.Sprintf("sm_%d%d", p.Major, p.Minor)})
+	b.arch = fmt.Sprintf("sm_%d%d", p.Major, p.Minor)
+	err := rawcuda.Open(0)
 	if err != nil {
-		return nil, err
-	}
-	program, err := dev.Load(code)
-	if err != nil {
-		return nil, err
-	}
-	if b.kernel, err = program.Kernel("add"); err != nil {
 		return nil, err
 	}
 	for _, buffer := range []**cuda.Buffer{&b.a, &b.b, &b.c} {
@@ -104,15 +99,29 @@ func newBench(dev *cuda.Device) (*bench, error) {
 			return nil, err
 		}
 	}
-	if err := rawcuda.Open(0); err != nil {
-		return nil, err
-	}
-	function, err := rawcuda.Load(code.Images()[0].Data, "add")
 	b.call = rawcuda.Call{
-		Function: function, A: uintptr(b.a.Ptr()), B: uintptr(b.b.Ptr()), C: uintptr(b.c.Ptr()), N: b.n,
+		A: uintptr(b.a.Ptr()), B: uintptr(b.b.Ptr()), C: uintptr(b.c.Ptr()), Last: [3]uint64{elements},
 		Stream: rawcuda.Stream(b.s.Handle()),
 	}
+	b.kernel, b.call.Function, err = b.load(source)
 	return b, err
+}
+
+// load compiles a kernel named add, and loads the same code for both sides.
+func (b *bench) load(source string) (ours *cuda.Kernel, theirs uintptr, err error) {
+	code, err := cuda.Compile(source, &cuda.CompileOptions{Arch: b.arch})
+	if err != nil {
+		return nil, 0, err
+	}
+	program, err := b.dev.Load(code)
+	if err != nil {
+		return nil, 0, err
+	}
+	if ours, err = program.Kernel("add"); err != nil {
+		return nil, 0, err
+	}
+	theirs, err = rawcuda.Load(code.Images()[0].Data, "add")
+	return ours, theirs, err
 }
 
 func (b *bench) launchOn(s *cuda.Stream) func() error {

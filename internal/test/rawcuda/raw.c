@@ -15,6 +15,9 @@
 	X(cuStreamCreate, CUstream *, unsigned) \
 	X(cuStreamDestroy_v2, CUstream) \
 	X(cuStreamSynchronize, CUstream) \
+	X(cuEventCreate, CUevent *, unsigned) \
+	X(cuEventRecord, CUevent, CUstream) \
+	X(cuEventDestroy_v2, CUevent) \
 	X(cuMemAlloc_v2, CUdeviceptr *, size_t) \
 	X(cuMemFree_v2, CUdeviceptr) \
 	X(cuMemAllocAsync, CUdeviceptr *, size_t, CUstream) \
@@ -126,20 +129,45 @@ int raw_alloc_free(size_t bytes, int times, CUstream stream) {
 	return CUDA_SUCCESS;
 }
 
+static inline int launch(raw_call *call) {
+	void *parameters[] = {&call->a, &call->b, &call->c, call->last};
+	return cuLaunchKernel(call->function, 1, 1, 1, 256, 1, 1, 0, call->stream, parameters, NULL);
+}
+
 int raw_launch(raw_call call, int times, int sync) {
 	TRY(cuCtxSetCurrent(primary));
-	void *parameters[] = {&call.a, &call.b, &call.c, &call.n};
 	for (; times > 0; times--) {
-		TRY(cuLaunchKernel(call.function, 1, 1, 1, 256, 1, 1, 0, call.stream, parameters, NULL));
+		TRY(launch(&call));
 		if (sync) TRY(cuStreamSynchronize(call.stream));
 	}
 	return CUDA_SUCCESS;
 }
 
+int raw_launch_allocating(raw_call call, size_t bytes, int times) {
+	TRY(cuCtxSetCurrent(primary));
+	for (; times > 0; times--) {
+		TRY(cuMemAllocAsync(&call.c, bytes, call.stream));
+		TRY(launch(&call));
+		TRY(cuMemFreeAsync(call.c, call.stream));
+	}
+	return CUDA_SUCCESS;
+}
+
+int raw_launch_recording(raw_call call, int times) {
+	CUevent event;
+	TRY(cuCtxSetCurrent(primary));
+	TRY(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+	for (; times > 0; times--) {
+		TRY(launch(&call));
+		TRY(cuEventRecord(event, call.stream));
+	}
+	return cuEventDestroy_v2(event);
+}
+
 int raw_launch_block(raw_call call, int times) {
 	TRY(cuCtxSetCurrent(primary));
 	CUlaunchConfig config = {1, 1, 1, 256, 1, 1, 0, call.stream};
-	size_t bytes = 3 * sizeof call.a + sizeof call.n;
+	size_t bytes = 3 * sizeof call.a + sizeof(int);
 	void *block[] = {(void *)CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, &call.a, (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &bytes, NULL};
 	for (; times > 0; times--) TRY(cuLaunchKernelEx(&config, call.function, NULL, block));
 	return CUDA_SUCCESS;
@@ -188,10 +216,10 @@ int raw_launch_graph(raw_graph *g, CUstream stream) {
 
 int raw_set_scalar(raw_graph *g, raw_call call, int times) {
 	TRY(cuCtxSetCurrent(primary));
-	void *parameters[] = {&call.a, &call.b, &call.c, &call.n};
+	void *parameters[] = {&call.a, &call.b, &call.c, call.last};
 	CUDA_KERNEL_NODE_PARAMS p = {call.function, 1, 1, 1, 256, 1, 1, 0, parameters};
 	for (; times > 0; times--) {
-		call.n = times % 256;
+		call.last[0] = times % 256;
 		TRY(cuGraphExecKernelNodeSetParams_v2(g->exec, g->first, &p));
 	}
 	return CUDA_SUCCESS;

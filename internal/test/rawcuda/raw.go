@@ -102,11 +102,12 @@ func Load(image []byte, name string) (uintptr, error) {
 	})
 }
 
-// A Call is a launch of one block of 256 threads, with three pointers and an int.
+// A Call is a launch of one block of 256 threads, with three pointers and one more argument.
 type Call struct {
 	Function, A, B, C uintptr
-	N                 int
-	Stream            Stream
+	// Last starts with the bytes of the fourth argument, which LaunchBlock and SetScalar take to be an int.
+	Last   [3]uint64
+	Stream Stream
 }
 
 // Launch launches in a C loop, and can wait after each launch.
@@ -116,6 +117,16 @@ func (c Call) Launch(times int, sync bool) error {
 
 // LaunchBlock is Launch in the form that the library uses, with the arguments in one block.
 func (c Call) LaunchBlock(times int) error { return check(C.raw_launch_block(c.raw(), C.int(times))) }
+
+// LaunchAllocating gives each launch new memory for C, which it allocates and frees in stream order.
+func (c Call) LaunchAllocating(bytes, times int) error {
+	return check(C.raw_launch_allocating(c.raw(), C.size_t(bytes), C.int(times)))
+}
+
+// LaunchRecording records an event without timing after each launch.
+func (c Call) LaunchRecording(times int) error {
+	return check(C.raw_launch_recording(c.raw(), C.int(times)))
+}
 
 // LaunchOnThreads gives each call a new thread, which launches in a loop and then waits.
 func LaunchOnThreads(calls []Call, times int) error {
@@ -152,7 +163,7 @@ func (g *Graph) Close() error { return check(C.raw_destroy_graph(&g.raw)) }
 func (c Call) raw() C.raw_call {
 	return C.raw_call{
 		function: C.CUfunction(c.Function), a: C.CUdeviceptr(c.A), b: C.CUdeviceptr(c.B), c: C.CUdeviceptr(c.C),
-		n: C.int(c.N), stream: C.CUstream(c.Stream),
+		last: [3]C.uint64_t{C.uint64_t(c.Last[0]), C.uint64_t(c.Last[1]), C.uint64_t(c.Last[2])}, stream: C.CUstream(c.Stream),
 	}
 }
 

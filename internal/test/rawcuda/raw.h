@@ -19,16 +19,18 @@ int raw_copy(CUdeviceptr device, char *host, size_t bytes, int upload, CUstream 
 int raw_pool_bytes_in_use(CUdeviceptr inPool, uint64_t *bytes);
 int raw_alloc_free(size_t bytes, int times, CUstream stream);
 
-// A raw_call is a launch of one block of 256 threads, with three pointers and an int.
+// A raw_call is a launch of one block of 256 threads, with three pointers and one more argument.
 typedef struct {
 	CUfunction function;
 	CUdeviceptr a, b, c;
-	int n;
+	uint64_t last[3];
 	CUstream stream;
 } raw_call;
 
 int raw_launch(raw_call call, int times, int sync);
 int raw_launch_block(raw_call call, int times);
+int raw_launch_allocating(raw_call call, size_t bytes, int times);
+int raw_launch_recording(raw_call call, int times);
 int raw_launch_threads(raw_call *calls, int threads, int times);
 
 typedef struct {
