@@ -41,6 +41,7 @@ func TestLoadingTheDriver(t *testing.T) {
 	for _, prefix := range abitest.Toolkits() {
 		stubs, err := filepath.Glob(filepath.Join(prefix, "targets/*/lib/stubs/libcuda.so"))
 		require.NoError(t, err)
+		require.NotEmpty(t, stubs, "%s, in GOCUDA_TEST_TOOLKITS, has no stub of the driver", prefix)
 		for _, stub := range stubs {
 			cases["GOCUDA_DRIVER="+stub] = []string{"count=0", "stub"}
 		}

@@ -110,5 +110,6 @@ func sourceFiles(t *testing.T) (paths []string) {
 		}
 		return nil
 	}))
+	require.Contains(t, paths, "go.mod", "the test is not at the root of the repository")
 	return paths
 }

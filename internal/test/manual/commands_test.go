@@ -49,10 +49,12 @@ func TestCheckCommandLine(t *testing.T) {
 		"go test ./internal/test/manual -run '^$' -bench . -count 1": "no test",
 		"go test -run 'CheckLink|CheckBlock' ./internal/test/manual": "",
 		"go test -run 'CheckLink|CheckLinks' ./internal/test/manual": "no test",
-		"go run ./examples/devicequery -verbose":                     "no flag -verbose",
-		"go run " + module + "/cmd/absent":                           "cmd/absent",
-		"X=1 .ci/absent":                                             ".ci/absent",
-		"cd examples/server && python3 call_go.py":                   "call_go.py",
+		"go test -run '^$' -bench . ./internal/driver/cpu":           "",
+		"go test ./docs":                           "no Go package",
+		"go run ./examples/devicequery -verbose":   "no flag -verbose",
+		"go run " + module + "/cmd/absent":         "cmd/absent",
+		"X=1 .ci/absent":                           ".ci/absent",
+		"cd examples/server && python3 call_go.py": "call_go.py",
 	} {
 		if err := checkCommandLine(line); want == "" {
 			require.NoError(t, err, line)
@@ -89,7 +91,7 @@ func checkPath(pattern string) error {
 
 func checkGoCommand(dir string, words []string) error {
 	words = words[slices.Index(words, "go")+1:]
-	pkg := slices.IndexFunc(words, func(word string) bool { return word == "." || strings.HasPrefix(word, "./") })
+	pkg := packageIndex(words)
 	if pkg < 1 || strings.HasSuffix(words[pkg], "...") {
 		return nil
 	}
@@ -103,8 +105,24 @@ func checkGoCommand(dir string, words []string) error {
 	return nil
 }
 
+// selectors are the flags that choose tests by a pattern, with the prefix of the names that each chooses among.
+var selectors = map[string]string{"-run": "", "-bench": "Benchmark", "-fuzz": "Fuzz"}
+
+// packageIndex finds the first package that a command names. The dot of "-bench ." is a pattern.
+func packageIndex(words []string) int {
+	for i := 1; i < len(words); i++ {
+		if _, pattern := selectors[words[i-1]]; !pattern && (words[i] == "." || strings.HasPrefix(words[i], "./")) {
+			return i
+		}
+	}
+	return -1
+}
+
 func packageSource(dir string) (source string, err error) {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
+	if len(paths) == 0 {
+		return "", errors.Join(err, fmt.Errorf("there is no Go package in %s", dir))
+	}
 	for _, path := range paths {
 		text, readErr := os.ReadFile(path)
 		source, err = source+string(text), errors.Join(err, readErr)
@@ -124,7 +142,7 @@ func checkFlags(source string, args []string) error {
 func checkTestNames(source string, words []string) error {
 	names := captures(testName, source)
 	for i, word := range words[:len(words)-1] {
-		kind, selects := map[string]string{"-run": "", "-bench": "Benchmark", "-fuzz": "Fuzz"}[word]
+		kind, selects := selectors[word]
 		if !selects || words[i+1] == "^$" {
 			continue
 		}
