@@ -53,20 +53,31 @@ var le = binary.LittleEndian
 // Is reports whether data starts as an ELF file does.
 func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
 
+// IsHostObject says whether data is a 64-bit ELF object for the host whose sections all lie within it.
+// Package elf would also copy every name, and decompress the section that holds them.
+func IsHostObject(data []byte) bool {
+	header, err := readHeader(data)
+	if err != nil || elf.Type(header.Type) != elf.ET_REL || elf.Machine(header.Machine) == elf.EM_CUDA {
+		return false
+	}
+	_, err = readSections(data, &header)
+	return err == nil
+}
+
 // Parse checks data and indexes it. The File refers to data.
 func Parse(data []byte) (*File, error) {
-	var header elf.Header64
-	if _, err := binary.Decode(data, le, &header); err != nil {
-		return nil, fmt.Errorf("it is truncated: %d bytes cannot hold an ELF header", len(data))
-	}
-	if !Is(data) || elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(data[elf.EI_DATA]) != elf.ELFDATA2LSB {
-		return nil, errors.New("it is not a 64-bit little-endian ELF file")
+	header, err := readHeader(data)
+	if err != nil {
+		return nil, err
 	}
 	if machine := elf.Machine(header.Machine); machine != elf.EM_CUDA {
 		return nil, fmt.Errorf("it is an ELF file for %v, not for a GPU", machine)
 	}
 	f := &File{room: maxReuse * uint64(len(data))}
-	if err := f.readSections(data, &header); err != nil {
+	if f.sections, err = readSections(data, &header); err != nil {
+		return nil, err
+	}
+	if err := f.nameSections(&header); err != nil {
 		return nil, err
 	}
 	if err := checkSegments(data, &header); err != nil {
@@ -89,46 +100,67 @@ func (f *File) Section(name string) []byte {
 	return nil
 }
 
-func (f *File) readSections(data []byte, header *elf.Header64) error {
+func readHeader(data []byte) (header elf.Header64, err error) {
+	if _, err := binary.Decode(data, le, &header); err != nil {
+		return header, fmt.Errorf("it is truncated: %d bytes cannot hold an ELF header", len(data))
+	}
+	if !Is(data) || elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(data[elf.EI_DATA]) != elf.ELFDATA2LSB {
+		return header, errors.New("it is not a 64-bit little-endian ELF file")
+	}
+	return header, nil
+}
+
+// readSections reads the section table, without the names. A section that takes no room in the file has nil data.
+func readSections(data []byte, header *elf.Header64) ([]section, error) {
 	if header.Shentsize != sectionSize || header.Shoff < headerSize {
-		return errors.New("it has no usable section table")
+		return nil, errors.New("it has no usable section table")
 	}
-	first, err := span(data, header.Shoff, sectionSize, "the section table")
+	table, err := span(data, header.Shoff, sectionSize, "the section table")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// Numbers too large for the header are kept in the first section.
-	count, names := uint64(header.Shnum), uint32(header.Shstrndx)
-	if count == 0 {
-		count = uint64(le.Uint32(first[32:]))
+	count := uint64(header.Shnum)
+	if count == 0 { // A number too large for the header is kept in the first section.
+		count = uint64(le.Uint32(table[32:]))
 	}
-	if names == uint32(elf.SHN_XINDEX) {
-		names = le.Uint32(first[40:])
+	if table, err = span(data, header.Shoff, count*sectionSize, "the section table"); err != nil {
+		return nil, err
 	}
-	table, err := span(data, header.Shoff, count*sectionSize, "the section table")
-	if err != nil {
-		return err
-	}
-	if uint64(names) >= count {
-		return fmt.Errorf("its section names are in section %d of %d", names, count)
-	}
-	f.sections = make([]section, count)
-	for i := range f.sections {
-		s, b := &f.sections[i], table[i*sectionSize:]
+	sections := make([]section, count)
+	for i := range sections {
+		s, b := &sections[i], table[i*sectionSize:]
 		s.Section64 = elf.Section64{
 			Name: le.Uint32(b), Type: le.Uint32(b[4:]), Off: le.Uint64(b[24:]), Size: le.Uint64(b[32:]), Link: le.Uint32(b[40:]),
 		}
 		switch s.Type {
-		case uint32(elf.SHT_NULL), uint32(elf.SHT_NOBITS), sectionGlobal, sectionLocal, sectionShared, sectionReservedShared:
+		case uint32(elf.SHT_NULL), uint32(elf.SHT_NOBITS):
 			continue
+		case sectionGlobal, sectionLocal, sectionShared, sectionReservedShared:
+			if elf.Machine(header.Machine) == elf.EM_CUDA {
+				continue
+			}
 		}
 		if s.data, err = span(data, s.Off, s.Size, "a section"); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return sections, nil
+}
+
+// nameSections reads the sections' names, and checks their links and how much they overlap.
+func (f *File) nameSections(header *elf.Header64) (err error) {
+	count, names := uint64(len(f.sections)), uint32(header.Shstrndx)
+	if names == uint32(elf.SHN_XINDEX) && count > 0 {
+		names = f.sections[0].Link
+	}
+	if uint64(names) >= count {
+		return fmt.Errorf("its section names are in section %d of %d", names, count)
+	}
+	for i, s := range f.sections {
 		if err := f.use(len(s.data)); err != nil {
 			return err
 		}
-		if uint64(s.Link) >= count {
+		if s.data != nil && uint64(s.Link) >= count {
 			return fmt.Errorf("section %d refers to section %d of %d", i, s.Link, count)
 		}
 	}
