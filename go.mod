@@ -6,6 +6,7 @@ require (
 	github.com/stretchr/testify v1.11.1
 	go.uber.org/multierr v1.11.0
 	golang.org/x/exp v0.0.0-20250620022241-b7579e27df2b
+	golang.org/x/text v0.34.0
 	gonum.org/v1/gonum v0.17.0
 )
 

@@ -29,8 +29,6 @@ func TestEncodings(t *testing.T) {
 		"Ctrl-Z":           crlf + "\x1a",
 		"UTF-16LE":         wide("\ufeff"+crlf, binary.LittleEndian),
 		"UTF-16BE":         wide("\ufeff"+sample, binary.BigEndian),
-		"unmarked UTF-16":  wide(sample, binary.LittleEndian),
-		"unmarked, big":    wide(crlf, binary.BigEndian),
 		"joined with mark": strings.Replace(sample, "\n#", "\n\ufeff#", 1),
 	} {
 		dir := t.TempDir()
@@ -41,26 +39,46 @@ func TestEncodings(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, []string{sample, sample, sample, sample}, []string{u.Text, u.Headers["memory.h"], u.Headers["disk.h"], u.Headers["embedded.h"]}, name)
 	}
-	text, err := Normalize("", "\xff\xfe\x00\x00k\x00\x00\x00\xd1\xd6\x01\x00")
-	require.NoError(t, err)
-	assert.Equal(t, "k𝛑", text)
+	const latin1 = "// caf\xe9\nint a;\n"
+	for saved, want := range map[string]string{
+		latin1:            latin1,
+		"\ufeff" + latin1: latin1,
+		// Half a character is left for the compiler to report.
+		wide("\ufeff"+sample, binary.LittleEndian) + "x": sample + "\ufffd",
+	} {
+		text, err := Normalize("", saved)
+		require.NoError(t, err)
+		assert.Equal(t, want, text)
+	}
+}
+
+func TestWideTextNeedsTheMarkOfUTF16(t *testing.T) {
+	for name, saved := range map[string]string{
+		"UTF-16LE": wide(sample, binary.LittleEndian),
+		"UTF-16BE": wide(sample, binary.BigEndian),
+		"UTF-32LE": "\xff\xfe\x00\x00k\x00\x00\x00",
+		"UTF-32BE": "\x00\x00\xfe\xff\x00\x00\x00k",
+	} {
+		_, err := Prepare(object.Source{Text: saved})
+		require.ErrorIs(t, err, errclass.ErrInvalid, name)
+		assert.Regexp(t, "NUL byte on line 1.*UTF-8", err, name)
+	}
 }
 
 func TestRefusals(t *testing.T) {
 	for want, src := range map[string]object.Source{
-		"NUL byte on line 2":    {Text: "int a;\nint\x00 b;"},
-		"header a.h has a NUL":  {Text: sample, Headers: map[string]string{"a.h": "abc\x00def"}},
-		"middle of a character": {Text: wide("\ufeff"+sample, binary.LittleEndian) + "x"},
-		"is empty":              {Text: "\ufeff \r\n"},
-		"source's name":         {Text: sample, Name: "a\"\n#error"},
-		"leading dash":          {Text: sample, Name: "-o k.cu"},
-		"header name":           {Text: sample, Headers: map[string]string{"": "x"}},
-		"both named a.h":        {Text: sample, Headers: map[string]string{"a.h": "x", "./a.h": "y"}},
-		"C identifier":          {Text: sample, Defines: map[string]string{"A=1 -G": ""}},
-		"one line":              {Text: sample, Defines: map[string]string{"A": "1\n#error"}},
-		"cannot instantiate":    {Text: sample, Instantiate: []string{" "}},
-		"is a file":             {Text: sample, IncludeDirs: []string{"source.go"}},
-		"needs a value":         {Text: sample, Flags: []string{"-include"}},
+		"NUL byte on line 2":   {Text: "int a;\nint\x00 b;"},
+		"header a.h has a NUL": {Text: sample, Headers: map[string]string{"a.h": "abc\x00def"}},
+		"is empty":             {Text: "\ufeff \r\n"},
+		"source's name":        {Text: sample, Name: "a\"\n#error"},
+		"leading dash":         {Text: sample, Name: "-o k.cu"},
+		"header name":          {Text: sample, Headers: map[string]string{"": "x"}},
+		"both named a.h":       {Text: sample, Headers: map[string]string{"a.h": "x", "./a.h": "y"}},
+		"C identifier":         {Text: sample, Defines: map[string]string{"A=1 -G": ""}},
+		"one line":             {Text: sample, Defines: map[string]string{"A": "1\n#error"}},
+		"cannot instantiate":   {Text: sample, Instantiate: []string{" "}},
+		"is a file":            {Text: sample, IncludeDirs: []string{"source.go"}},
+		"needs a value":        {Text: sample, Flags: []string{"-include"}},
 	} {
 		_, err := Prepare(src)
 		require.ErrorIs(t, err, errclass.ErrInvalid, want)
