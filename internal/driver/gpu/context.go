@@ -6,6 +6,7 @@ package gpu
 import "C"
 
 import (
+	"context"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -185,32 +186,28 @@ func (c *Context) Bind(f func() error) (err error) {
 	return f()
 }
 
-// probePatience bounds Err. The driver answers at once, unless a call that waits for every kernel holds up the rest.
-const probePatience = 100 * time.Millisecond
+// probeTimeout bounds Err. The driver answers at once, unless a call that waits for every kernel holds up the rest.
+const probeTimeout = 100 * time.Millisecond
 
 // Err implements driver.Context.
 func (c *Context) Err() error {
 	if err := c.lost(); err != nil {
 		return err
 	}
-	patience := time.NewTimer(probePatience)
-	defer patience.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
 	select {
 	case c.probing <- struct{}{}:
-	case <-patience.C:
+	case <-ctx.Done():
 		return c.lost()
 	}
-	probed := make(chan struct{})
-	go func() {
-		defer close(probed)
+	// Only a fault counts, which ready records for lost. A probe that times out is not one.
+	_ = poll.Detach(ctx, func() (poll.Rest, error) {
 		_, err := c.ready("cuStreamQuery", C.gc_spin_stream(c.handle, c.probe, 0))
 		logFailure(c.unlessLost(err))
 		<-c.probing
-	}()
-	select {
-	case <-probed:
-	case <-patience.C:
-	}
+		return nil, nil
+	})
 	return c.lost()
 }
 
