@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/ipc/wire"
 )
 
@@ -51,7 +52,7 @@ type Offer struct {
 func (s *Session) onPool(m *wire.Pool, file *os.File) error {
 	if s.heardGoodbye || s.remotePools[m.ID] != nil || len(s.remotePools) >= maxPools {
 		closeFiles(file)
-		return violation("a pool was announced twice, after Goodbye, or beyond the limit of %d", maxPools)
+		return errclass.Invalid("a pool was announced twice, after Goodbye, or beyond the limit of %d", maxPools)
 	}
 	if s.closed {
 		closeFiles(file)
@@ -68,7 +69,7 @@ func (s *Session) onBlock(m *wire.Block) error {
 	}
 	pool := s.remotePools[m.Pool]
 	if pool == nil || m.ID == 0 || s.remoteBlocks[m.ID] != nil {
-		return violation("block %d was announced twice, or before its pool", m.ID)
+		return errclass.Invalid("block %d was announced twice, or before its pool", m.ID)
 	}
 	pool.users++
 	s.mapped++
@@ -83,9 +84,9 @@ func (s *Session) onLoan(m *wire.Loan) (err error) {
 		s.post(&wire.Return{Loan: m.ID}, nil)
 		return nil
 	case s.heardGoodbye || o.In == nil && m.Block != 0:
-		return violation("loan %d came after Goodbye, or is in a block that was never announced", m.ID)
+		return errclass.Invalid("loan %d came after Goodbye, or is in a block that was never announced", m.ID)
 	case len(s.inbox)+len(s.taken) >= MaxLoans:
-		return violation("more than %d loans are outstanding", MaxLoans)
+		return errclass.Invalid("more than %d loans are outstanding", MaxLoans)
 	}
 	if o.Start, err = s.expect(m.Ready); err != nil {
 		return err
@@ -125,7 +126,7 @@ func (s *Session) PutBack(o *Offer) {
 	s.wake()
 }
 
-// OnClose has Close call recall, which must lead to Return. It fails if that is too late.
+// OnClose makes Close call recall, which must lead to a Return of o. It fails if the session is closed already.
 func (s *Session) OnClose(o *Offer, recall func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 // FenceBytes is the size of each side's file of counters.
 const FenceBytes = 4 * wire.FenceSlots
 
-// sweepInterval is how often pending fences are looked at. Streams wait for them by themselves: this only paces
-// the freeing of memory that nobody reclaims.
+// sweepInterval is how often sweep checks the pending fences. Streams wait for fences on the device, so this only delays the
+// freeing of memory whose loan is never claimed.
 const sweepInterval = 2 * time.Millisecond
 
 // A Fence is a point in a stream, ours or the other side's. nil is one that was reached before it was announced.
@@ -25,7 +25,7 @@ type Fence struct {
 	// lost reports that a fence of ours will never be reached.
 	lost            func() error
 	settled, broken bool
-	// Both run under the lock: onSettled once the fence is reached or broken, onBroken before waiters are freed.
+	// Both run under Session.mu: onSettled once the fence is reached or broken, onBroken just before force.
 	onSettled, onBroken func()
 }
 
@@ -62,7 +62,7 @@ func (f *Fence) force() {
 	}
 }
 
-// FenceFiles returns the files of counters, which close when the session ends. theirs is nil until they are heard from.
+// FenceFiles returns the files of counters, which close when the session ends. theirs is nil until the Hello arrives.
 func (s *Session) FenceFiles() (ours, theirs *os.File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,8 +76,8 @@ func (s *Session) Ended() bool {
 	return s.ended != nil
 }
 
-// Signal has enqueue arrange for a counter to be set. If lost returns an error before that happens, the session
-// ends, which frees the other side's streams.
+// Signal issues a fence, and calls enqueue to make a stream set its counter. If lost returns an error before the counter is
+// set, the session ends, which unblocks the other side's streams.
 func (s *Session) Signal(enqueue func(slot int, value uint32) error, lost func() error) (wire.Fence, error) {
 	f, err := s.issue(lost)
 	if f == nil {
@@ -112,7 +112,7 @@ func (s *Session) issue(lost func() error) (*Fence, error) {
 	return nil, errclass.Errorf(errclass.ErrOutOfMemory, "%d hand-overs are waiting for their streams; Sync, and try again", wire.FenceSlots-1)
 }
 
-// expect takes note of a fence that the other side announced.
+// expect watches a fence that the other side announced. It returns nil for one that is reached already.
 func (s *Session) expect(announced wire.Fence) (*Fence, error) {
 	if announced.Slot == 0 {
 		return nil, nil
@@ -121,7 +121,7 @@ func (s *Session) expect(announced wire.Fence) (*Fence, error) {
 	case ahead <= 0:
 		return nil, nil
 	case ahead > 1:
-		return nil, violation("a fence is %d steps ahead of its counter", ahead)
+		return nil, errclass.Invalid("a fence is %d steps ahead of its counter", ahead)
 	}
 	f := &Fence{Fence: announced, table: &s.theirs}
 	s.watch(f)
@@ -185,7 +185,7 @@ func (f *Fence) settle() {
 	}
 }
 
-// breakFences does from the host what the other side's streams no longer can.
+// breakFences settles every pending fence. It sets the other side's counters from the host, to unblock our streams.
 func (s *Session) breakFences() {
 	for _, f := range s.pending {
 		if f.table == &s.theirs && !f.reached() {

@@ -18,7 +18,7 @@ type lender struct {
 	lastLoan uint64
 	// loans holds those that the other side's work may still use.
 	loans map[uint64]*Loan
-	// unfinished holds those whose lender still keeps from writing.
+	// unfinished holds the loans that Finish or Abandon has not ended, whose lender still may not write to them.
 	unfinished map[*Loan]struct{}
 	// pools and blocks are what the other side was told of, and may have mapped.
 	pools  map[*Pool]struct{}
@@ -35,15 +35,15 @@ func newLender() lender {
 type Pool struct {
 	wire.Pool
 	// Export returns a new file for the pool.
-	Export   func() (*os.File, error)
-	audience audience
+	Export  func() (*os.File, error)
+	knownTo sessionSet
 }
 
 // A Block is a local allocation. The other side keeps it mapped between loans, so lending it again costs nothing.
 type Block struct {
-	message  wire.Block
-	pool     *Pool
-	audience audience
+	message wire.Block
+	pool    *Pool
+	knownTo sessionSet
 }
 
 // A Loan is one hand-over.
@@ -52,8 +52,8 @@ type Loan struct {
 	id                         uint64
 	returned, settled, claimed bool
 	// Done is where the borrower's work ends. It is set by the time that Claim returns the loan.
-	Done           *Fence
-	release, lapse func()
+	Done                  *Fence
+	release, onUnfinished func()
 }
 
 var lastBlock atomic.Uint64
@@ -65,7 +65,7 @@ func (p *Pool) NewBlock(d driver.Descriptor, bytes int) *Block {
 
 // Drop tells every session that the pool, which has no blocks left, is gone.
 func (p *Pool) Drop() {
-	for _, s := range p.audience.dismiss(nil) {
+	for _, s := range p.knownTo.close(nil) {
 		s.mu.Lock()
 		delete(s.pools, p)
 		s.post(&wire.DropPool{ID: p.ID}, nil)
@@ -73,10 +73,10 @@ func (p *Pool) Drop() {
 	}
 }
 
-// Retire calls free, which must not block, once no other process has b mapped: the driver wants importers to free
-// first. b is not lent, and never will be again.
+// Retire calls free, which must not block, once no other process has b mapped: the driver wants importers to free first. b
+// must not be on loan, and must not be lent again.
 func (b *Block) Retire(free func()) {
-	for _, s := range b.audience.dismiss(free) {
+	for _, s := range b.knownTo.close(free) {
 		s.post(&wire.Forget{Block: b.message.ID}, nil)
 	}
 }
@@ -99,9 +99,9 @@ func (s *Session) Admit(ctx context.Context) error {
 // Withdraw undoes Admit.
 func (s *Session) Withdraw() { <-s.room }
 
-// Lend sends m, which lies in b, or is empty if b is nil. Unless it fails, it uses up an Admit, and calls release
-// once the memory may be freed. If the session is closed by then, or later, with the loan not finished, it calls lapse.
-func (s *Session) Lend(b *Block, m *wire.Loan, release, lapse func()) (*Loan, error) {
+// Lend sends m, which lies in b, or is empty if b is nil. Unless it fails, it uses up an Admit, and calls release once the
+// memory may be freed. It calls onUnfinished if the session is closed and the loan is settled before Finish.
+func (s *Session) Lend(b *Block, m *wire.Loan, release, onUnfinished func()) (*Loan, error) {
 	var poolFile *os.File
 	defer func() { closeFiles(poolFile) }()
 	s.mu.Lock()
@@ -128,26 +128,26 @@ func (s *Session) Lend(b *Block, m *wire.Loan, release, lapse func()) (*Loan, er
 	if err != nil {
 		return nil, err
 	}
-	l := &Loan{session: s, id: m.ID, release: sync.OnceFunc(release), lapse: lapse}
+	l := &Loan{session: s, id: m.ID, release: sync.OnceFunc(release), onUnfinished: onUnfinished}
 	s.lastLoan, s.loans[m.ID], s.unfinished[l] = m.ID, l, struct{}{}
 	s.link.post(data, nil)
 	return l, nil
 }
 
-// announce takes the file if it needs it.
+// announce sends b and its pool, if the other side does not know them. If it sends *poolFile, it sets that to nil.
 func (s *Session) announce(b *Block, poolFile **os.File) error {
 	if _, known := s.pools[b.pool]; !known {
 		if len(s.pools) >= maxPools {
 			return errclass.Invalid("the Peer has been lent from %d pools that are still open, which is the limit", maxPools)
 		}
 		s.pools[b.pool] = struct{}{}
-		b.pool.audience.join(s)
+		b.pool.knownTo.add(s)
 		s.post(&b.pool.Pool, *poolFile)
 		*poolFile = nil
 	}
 	if s.blocks[b.message.ID] == nil {
 		s.blocks[b.message.ID] = b
-		b.audience.join(s)
+		b.knownTo.add(s)
 		s.post(&b.message, nil)
 	}
 	return nil
@@ -156,7 +156,7 @@ func (s *Session) announce(b *Block, poolFile **os.File) error {
 func (s *Session) onReturn(m *wire.Return) (err error) {
 	l := s.loans[m.Loan]
 	if l == nil || l.returned {
-		return violation("loan %d was returned, and is not outstanding", m.Loan)
+		return errclass.Invalid("loan %d was returned, and is not outstanding", m.Loan)
 	}
 	if l.Done, err = s.expect(m.Done); err != nil {
 		return err
@@ -180,19 +180,19 @@ func (s *Session) markReturned(l *Loan) {
 func (s *Session) settle(l *Loan) {
 	if !l.settled {
 		delete(s.loans, l.id)
-		s.later, l.settled = append(s.later, l.release), true
+		s.callbacks, l.settled = append(s.callbacks, l.release), true
 	}
 	if _, unfinished := s.unfinished[l]; unfinished && s.closed {
 		delete(s.unfinished, l)
-		s.later = append(s.later, l.lapse)
+		s.callbacks = append(s.callbacks, l.onUnfinished)
 	}
 }
 
 func (s *Session) onForgotten(id uint64) {
 	if b := s.blocks[id]; b != nil {
 		delete(s.blocks, id)
-		if last := b.audience.leave(s); last != nil {
-			s.later = append(s.later, last)
+		if last := b.knownTo.remove(s); last != nil {
+			s.callbacks = append(s.callbacks, last)
 		}
 	}
 }
@@ -202,7 +202,7 @@ func (s *Session) endLending() {
 		s.onForgotten(id)
 	}
 	for p := range s.pools {
-		p.audience.leave(s)
+		p.knownTo.remove(s)
 	}
 	for _, l := range s.loans {
 		s.markReturned(l)
@@ -229,12 +229,12 @@ func (s *Session) Claim(ctx context.Context, loans []*Loan) (claimed *Loan, err 
 	return claimed, err
 }
 
-// Finish says whether a stream that keeps the memory alive now waits for Done. If so, the memory has been released
-// by the time that it returns. If not, l can be claimed again.
+// Finish ends a Claim. ordered says that a stream which keeps the memory alive now waits for Done, and then the loan's
+// release has run by the time that Finish returns. Otherwise l can be claimed again.
 func (l *Loan) Finish(ordered bool) {
 	if ordered {
 		l.Abandon()
-		l.release() // waits, if the reader got there first
+		l.release() // a OnceFunc, so this waits if the goroutine that reads the socket is running it
 		return
 	}
 	l.session.mu.Lock()
@@ -254,40 +254,40 @@ func (l *Loan) Abandon() {
 // Session returns the session that l was made on.
 func (l *Loan) Session() *Session { return l.session }
 
-// An audience is the sessions that know of something.
-type audience struct {
+// A sessionSet holds the sessions that a Pool or a Block was announced to.
+type sessionSet struct {
 	mu       sync.Mutex
 	sessions map[*Session]struct{}
-	whenGone func()
+	onEmpty  func()
 }
 
-func (a *audience) join(s *Session) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.sessions == nil {
-		a.sessions = map[*Session]struct{}{}
+func (set *sessionSet) add(s *Session) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if set.sessions == nil {
+		set.sessions = map[*Session]struct{}{}
 	}
-	a.sessions[s] = struct{}{}
+	set.sessions[s] = struct{}{}
 }
 
-// leave returns what dismiss was given, if s was the last.
-func (a *audience) leave(s *Session) func() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if delete(a.sessions, s); len(a.sessions) > 0 {
+// remove returns the function that close was given, if s was the last session.
+func (set *sessionSet) remove(s *Session) func() {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if delete(set.sessions, s); len(set.sessions) > 0 {
 		return nil
 	}
-	return a.whenGone
+	return set.onEmpty
 }
 
-// dismiss returns the sessions. If there are none, it calls whenGone itself.
-func (a *audience) dismiss(whenGone func()) []*Session {
-	a.mu.Lock()
-	sessions := slices.Collect(maps.Keys(a.sessions))
-	a.whenGone = whenGone
-	a.mu.Unlock()
-	if len(sessions) == 0 && whenGone != nil {
-		whenGone()
+// close returns the sessions, and keeps onEmpty for the last remove. If there are none, it calls onEmpty itself.
+func (set *sessionSet) close(onEmpty func()) []*Session {
+	set.mu.Lock()
+	sessions := slices.Collect(maps.Keys(set.sessions))
+	set.onEmpty = onEmpty
+	set.mu.Unlock()
+	if len(sessions) == 0 && onEmpty != nil {
+		onEmpty()
 	}
 	return sessions
 }

@@ -21,14 +21,14 @@ type link struct {
 
 	mu sync.Mutex
 	// outbox holds what the socket had no room for. A goroutine drains it while it is not empty.
-	outbox []parcel
+	outbox []packet
 	closed bool
-	// drained counts the parcels that have left the outbox, and progress is closed by the next if anyone waits.
+	// drained counts the packets that have left the outbox. progress, if a flush made it, is closed when the next does.
 	drained  int
 	progress chan struct{}
 }
 
-type parcel struct {
+type packet struct {
 	data []byte
 	file *os.File // owned, or nil
 }
@@ -38,7 +38,7 @@ const flushTime = 5 * time.Second
 
 // post takes over file.
 func (l *link) post(data []byte, file *os.File) {
-	p := parcel{data, file}
+	p := packet{data, file}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed || len(l.outbox) == 0 && l.write(&p, false) {
@@ -50,12 +50,12 @@ func (l *link) post(data []byte, file *os.File) {
 	}
 }
 
-// write reports whether p is done with, sent or not.
-func (l *link) write(p *parcel, wait bool) (done bool) {
+// write reports false if the socket is full and wait is not set. Otherwise p was sent, or failed.
+func (l *link) write(p *packet, wait bool) (done bool) {
 	for len(p.data) > 0 {
 		n, err := send(l.conn, p.data, p.file, wait)
 		if err != nil {
-			if !hungUp(err) {
+			if !disconnected(err) {
 				go l.failed(err)
 			}
 			return true
@@ -78,7 +78,7 @@ func (l *link) drain() {
 		l.write(&p, true)
 		closeFiles(p.file)
 		l.mu.Lock()
-		l.outbox[0], l.outbox = parcel{}, l.outbox[1:]
+		l.outbox[0], l.outbox = packet{}, l.outbox[1:]
 		if l.drained++; l.progress != nil {
 			close(l.progress)
 			l.progress = nil
@@ -89,8 +89,8 @@ func (l *link) drain() {
 	}
 }
 
-// flush waits for what was posted to leave the outbox, for as long as some of it does within patience.
-func (l *link) flush(patience time.Duration) error {
+// flush waits for what was posted to leave the outbox. It fails if no packet leaves for as long as timeout.
+func (l *link) flush(timeout time.Duration) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for goal := l.drained + len(l.outbox); l.drained < goal; {
@@ -101,11 +101,11 @@ func (l *link) flush(patience time.Duration) error {
 		l.mu.Unlock()
 		select {
 		case <-progress:
-		case <-time.After(patience):
+		case <-time.After(timeout):
 		}
 		if l.mu.Lock(); l.drained == before {
 			return fmt.Errorf("the other process has read nothing for %v, and %d messages are lost if this one exits: %w",
-				patience, goal-l.drained, os.ErrDeadlineExceeded)
+				timeout, goal-l.drained, os.ErrDeadlineExceeded)
 		}
 	}
 	return nil
@@ -126,12 +126,12 @@ func (l *link) read(handle func(wire.Message, *os.File) error) error {
 	const maxWaitingFiles = 2
 	var files []*os.File
 	defer func() { closeFiles(files...) }()
-	// A packet socket drops what does not fit, so a whole message always does.
+	// A packet socket drops what does not fit, so the buffer always has room for a whole message.
 	buffer, control, filled := make([]byte, 2*wire.MaxBytes), make([]byte, 128), 0
 	for {
 		n, arrived, err := receive(l.conn, buffer[filled:], control)
 		files = append(files, arrived...)
-		if hungUp(err) || err == nil && n == 0 {
+		if disconnected(err) || err == nil && n == 0 {
 			return io.EOF
 		} else if err != nil {
 			return err
@@ -147,7 +147,7 @@ func (l *link) read(handle func(wire.Message, *os.File) error) error {
 			var file *os.File
 			if wire.HasFile(m) {
 				if len(files) == 0 {
-					return violation("a message came without its file descriptor")
+					return errclass.Invalid("a message came without its file descriptor")
 				}
 				file, files = files[0], files[1:]
 			}
@@ -157,12 +157,12 @@ func (l *link) read(handle func(wire.Message, *os.File) error) error {
 			data = data[size:]
 		}
 		if filled = copy(buffer, data); len(files) > min(filled, maxWaitingFiles) {
-			return violation("file descriptors came that no message asked for")
+			return errclass.Invalid("file descriptors came that no message asked for")
 		}
 	}
 }
 
-func hungUp(err error) bool {
+func disconnected(err error) bool {
 	return err != nil && (errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || brokenPipe(err))
 }
 
@@ -173,8 +173,4 @@ func closeFiles(files ...*os.File) {
 			_ = f.Close()
 		}
 	}
-}
-
-func violation(format string, args ...any) error {
-	return errclass.Invalid(format, args...)
 }

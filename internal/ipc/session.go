@@ -1,5 +1,5 @@
-// Package ipc keeps the books of a connection over which two processes lend each other memory: what is lent, what
-// the other side has mapped, and which fences are pending. It touches no device.
+// Package ipc tracks the state of a connection over which two processes lend each other memory: what is lent, what the other
+// side has mapped, and which fences are pending. It touches no device.
 package ipc
 
 import (
@@ -32,8 +32,8 @@ type Session struct {
 
 	mu      sync.Mutex
 	changed chan struct{} // nil unless somebody waits
-	// later holds the callbacks that unlock runs.
-	later []func()
+	// callbacks are run by unlock, once mu is released.
+	callbacks []func()
 
 	closed, heardGoodbye bool
 	// ended is io.EOF, or what went wrong.
@@ -98,7 +98,7 @@ func (s *Session) handle(m wire.Message, file *os.File) error {
 	_, hello := m.(*wire.Hello)
 	if s.ended != nil || hello != (s.theirs.file == nil) {
 		closeFiles(file)
-		return violation("a Hello must come first, and only once")
+		return errclass.Invalid("a Hello must come first, and only once")
 	}
 	switch m := m.(type) {
 	case *wire.Hello:
@@ -125,7 +125,7 @@ func (s *Session) handle(m wire.Message, file *os.File) error {
 	return nil
 }
 
-// post is for messages whose fields are always in range.
+// post sends m and takes over file. m's fields must be in range, or the session fails.
 func (s *Session) post(m wire.Message, file *os.File) {
 	data, err := wire.Encode(m)
 	if err != nil {
@@ -148,7 +148,7 @@ func (s *Session) Close() (first bool) {
 	s.declineInbox()
 	for o := range s.taken {
 		if o.recall != nil {
-			s.later = append(s.later, o.recall)
+			s.callbacks = append(s.callbacks, o.recall)
 		}
 	}
 	for l := range s.unfinished {
@@ -196,7 +196,7 @@ func (s *Session) end(cause error, flush bool) {
 	s.link.close(flush)
 	s.breakFences()
 	s.endLending()
-	// What a lender finished and left behind on purpose can still be had.
+	// After an orderly Goodbye, the loans in the inbox stay available to Next.
 	if !s.heardGoodbye || !errors.Is(cause, io.EOF) {
 		s.declineInbox()
 	}
@@ -211,10 +211,10 @@ func (s *Session) unlock() {
 	if (s.closed || s.heardGoodbye) && len(s.loans)+len(s.blocks)+len(s.inbox)+len(s.taken)+s.mapped+len(s.pending) == 0 {
 		s.end(io.EOF, true)
 	}
-	later := s.later
-	s.later = nil
+	callbacks := s.callbacks
+	s.callbacks = nil
 	s.mu.Unlock()
-	for _, f := range later {
+	for _, f := range callbacks {
 		f()
 	}
 }

@@ -69,7 +69,7 @@ func receive(conn *net.UnixConn, data, control []byte) (n int, files []*os.File,
 		}
 	}
 	if flags&(syscall.MSG_CTRUNC|syscall.MSG_TRUNC) != 0 {
-		err = violation("a message was cut short: it had too many bytes or files, or this process is out of file descriptors")
+		err = errclass.Invalid("a message was cut short: it had too many bytes or files, or this process is out of file descriptors")
 	}
 	return n, files, err
 }

@@ -20,12 +20,12 @@ import (
 type built struct {
 	root  C.CUgraph
 	flags C.ulonglong
-	// nodes are in the order of their making, and spans says which of them each ID made.
+	// nodes are in the order that they were added. spans has, for each driver.Node's ID, the range that it added.
 	nodes []C.CUgraphNode
 	spans []span
 	// kernels says which nodes are kernels.
 	kernels []bool
-	// topology lists each node's type and edges. Two graphs with the same pair up node for node.
+	// topology lists each node's type and edges. In two graphs with equal topology, the nodes correspond by index.
 	topology []int
 	// fixed graphs have conditionals or memory nodes, and are never updated in place.
 	fixed  bool
@@ -40,14 +40,14 @@ type span struct {
 	disabled, early bool
 }
 
-// A builder adds nodes to a graph, each after those in tail, which it then replaces.
+// A builder adds nodes to a graph. Each new node depends on the nodes in tail, and then becomes the tail.
 type builder struct {
 	*built
 	c     *Context
 	graph C.CUgraph
 	tail  []int // indices in nodes
 	edges []C.CUgraphNode
-	// depth counts the conditionals around the graph, and inChild hides IDs.
+	// depth counts the conditionals around the graph. inChild is set in a child graph, whose IDs stay out of spans.
 	depth   int
 	inChild bool
 }
@@ -101,10 +101,10 @@ func (b *builder) addGraph(g *driver.Graph) error {
 	return nil
 }
 
-// addNode leaves a tail of one node that it made.
+// addNode adds node's operations, and an empty node if that is needed for the tail to be a single new node.
 func (b *builder) addNode(node *driver.Node) error {
 	first := len(b.nodes)
-	// Only a top-level node is enabled by a call; elsewhere a disabled one is left out.
+	// SetEnabled reaches only top-level nodes, so elsewhere a disabled node is left out.
 	switchable := !b.inChild && b.depth == 0
 	early := b.startsEarly(node)
 	if early {
@@ -150,8 +150,8 @@ func (b *builder) addOp(op driver.Op) (err error) {
 	case *driver.Recorded:
 		return op.Fragment.(*fragment).addTo(b)
 	case *driver.Child:
-		// Its nodes are added one by one, as the driver's child nodes can have no conditional or memory.
-		// Its placeholders may be the parent's too, with other memory.
+		// The child's nodes are added one by one, because the driver's child graphs can hold no conditional or memory node.
+		// It has its own placed, because the parent may use the same placeholders for other memory.
 		defer func(was bool, placed driver.Relocations) { b.inChild, b.placed = was, placed }(b.inChild, b.placed)
 		b.inChild, b.placed = true, driver.Relocations{}
 		return b.addGraph(op.Graph)

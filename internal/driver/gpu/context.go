@@ -31,7 +31,7 @@ type Context struct {
 
 	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
 	pool         C.CUmemoryPool
-	caches       sync.Map // the streams that allocate or free, as keys
+	caches       sync.Map // its keys are the streams that allocate or free
 	staging      *staging.Pool
 	mover        builtin
 	setCondition builtin

@@ -17,7 +17,7 @@ type event struct {
 	handle C.CUevent
 	// reusable events go back to the context's idle list.
 	reusable bool
-	// uses lets the poller outlast a cancelled wait and the Destroy that follows it.
+	// uses delays the free while the poller still watches the event, as it may after a cancelled wait and Destroy.
 	uses usecount.Count
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// An executable keeps the graph that it was made from, as the driver knows its nodes by that graph's.
+// An executable keeps the graph that it was made from, because the driver's updates take that graph's node handles.
 type executable struct {
 	*built
 	c      *Context

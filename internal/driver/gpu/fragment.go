@@ -14,15 +14,14 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// A fragment is a graph that the driver captured from one C library call. Each is captured on its own, never
-// into a larger graph, so a call that breaks its capture cannot take a conditional's body down with it, which
-// can crash the driver.
+// A fragment is a graph that the driver captured from one C library call. Each is captured on its own, never into a larger
+// graph: a call that invalidates the capture of a conditional's body can crash the driver.
 type fragment struct {
 	c *Context
-	// allocates is set if it has memory nodes, which the driver cannot clone: it can only be given away, once.
+	// allocates is set if it has memory nodes. The driver cannot clone those, so addTo moves it into one graph.
 	allocates bool
-	// leavesDevice is set if it has events or host functions, which the body of a conditional cannot.
-	leavesDevice bool
+	// usesHost is set if it has events or host functions, which the body of a conditional cannot.
+	usesHost bool
 
 	mu    sync.Mutex
 	graph C.CUgraph
@@ -63,7 +62,7 @@ func (f *fragment) inspect() (count int, err error) {
 			return 0, err
 		}
 		f.allocates = f.allocates || kind == C.CU_GRAPH_NODE_TYPE_MEM_ALLOC || kind == C.CU_GRAPH_NODE_TYPE_MEM_FREE
-		f.leavesDevice = f.leavesDevice || kind == C.CU_GRAPH_NODE_TYPE_HOST || kind == C.CU_GRAPH_NODE_TYPE_WAIT_EVENT ||
+		f.usesHost = f.usesHost || kind == C.CU_GRAPH_NODE_TYPE_HOST || kind == C.CU_GRAPH_NODE_TYPE_WAIT_EVENT ||
 			kind == C.CU_GRAPH_NODE_TYPE_EVENT_RECORD
 	}
 	if f.allocates && driverVersion() < movableChildren {
@@ -73,11 +72,11 @@ func (f *fragment) inspect() (count int, err error) {
 	return len(nodes), nil
 }
 
-// addTo holds the lock because the driver's graphs have none, even for cloning.
+// addTo holds f.mu because the driver's graphs are not safe for concurrent use, even for cloning.
 func (f *fragment) addTo(b *builder) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.leavesDevice && b.depth > 0 {
+	if f.usesHost && b.depth > 0 {
 		return errclass.Unsupported("the body of a conditional runs on the device alone, and a C library's call in it " +
 			"uses events or host functions, as NCCL's among several ranks do; make that call outside the conditional")
 	}

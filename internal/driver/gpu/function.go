@@ -110,10 +110,10 @@ func (f *function) ResidentBlocks(threads, sharedBytes int) (int, error) {
 	return int(blocks), f.c.check("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)
 }
 
-// shapeOf shows C the fields of l from Grid to Programmatic, where they are.
+// shapeOf reinterprets the fields of l from Grid to Programmatic as a gc_shape, without copying them.
 func shapeOf(l *driver.Launch) *C.gc_shape { return (*C.gc_shape)(unsafe.Pointer(&l.Grid)) }
 
-// This fails to compile if the two layouts part.
+// This fails to compile if driver.Launch and gc_shape have different layouts.
 var _ = [1]int{}[unsafe.Offsetof(driver.Launch{}.Programmatic)-unsafe.Offsetof(driver.Launch{}.Grid)-unsafe.Offsetof(C.gc_shape{}.programmatic)]
 
 func flag(set bool) C.int {

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
-	"github.com/gocudacore/cuda/internal/driver/gpu/shares"
+	"github.com/gocudacore/cuda/internal/driver/gpu/partition"
 )
 
 // A share is a green context: some of a GPU's multiprocessors. Only its streams and graphs are its own. The primary
@@ -21,15 +21,15 @@ import (
 type share struct {
 	*Context
 	green      C.CUgreenCtx
-	span       shares.Span
+	span       partition.Span
 	properties driver.Properties
 	streams    idle[C.CUstream]
-	// asked is the stream on which occupancy is asked about.
-	asked C.CUstream
+	// occupancyStream is passed to the driver's queries of cluster occupancy.
+	occupancyStream C.CUstream
 
-	// nodes makes graph nodes, which run in the context that was current at their making. nodesMu guards it.
-	nodes   *Context
-	nodesMu sync.Mutex
+	// nodeContext makes graph nodes, which run in the context that was current when they were made. nodesMu guards it.
+	nodeContext *Context
+	nodesMu     sync.Mutex
 }
 
 // splits cuts a GPU once into its smallest groups. Each share is a run of those, so that it can be split again.
@@ -51,7 +51,7 @@ func (c *Context) Split(counts []int) ([]driver.Context, error) {
 	if err := s.cut(c); err != nil {
 		return nil, err
 	}
-	return c.split(shares.Span{End: len(s.groups)}, counts)
+	return c.split(partition.Span{End: len(s.groups)}, counts)
 }
 
 func (s *splits) cut(c *Context) error {
@@ -80,8 +80,8 @@ func (s *splits) cut(c *Context) error {
 	return nil
 }
 
-func (c *Context) split(from shares.Span, counts []int) ([]driver.Context, error) {
-	spans, err := shares.Deal(c.splits.sizes, from, counts)
+func (c *Context) split(from partition.Span, counts []int) ([]driver.Context, error) {
+	spans, err := partition.Assign(c.splits.sizes, from, counts)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (c *Context) split(from shares.Span, counts []int) ([]driver.Context, error
 	return contexts, nil
 }
 
-func (c *Context) shareOf(span shares.Span) (*share, error) {
+func (c *Context) shareOf(span partition.Span) (*share, error) {
 	open, _ := c.splits.bySpan.LoadOrStore(span, sync.OnceValues(func() (*share, error) {
 		s, err := c.newShare(span)
 		if err != nil {
@@ -106,7 +106,7 @@ func (c *Context) shareOf(span shares.Span) (*share, error) {
 	return open.(func() (*share, error))()
 }
 
-func (c *Context) newShare(span shares.Span) (*share, error) {
+func (c *Context) newShare(span partition.Span) (*share, error) {
 	var (
 		described C.CUdevResourceDesc
 		green     C.CUgreenCtx
@@ -126,12 +126,12 @@ func (c *Context) newShare(span shares.Span) (*share, error) {
 	s.properties.Multiprocessors = span.Total(c.splits.sizes)
 	err := c.check("cuCtxFromGreenCtx", C.gc_cuCtxFromGreenCtx(c.handle, &handle, green))
 	if err == nil {
-		s.asked, err = s.createStream(0)
+		s.occupancyStream, err = s.createStream(0)
 	}
 	if err != nil {
 		return nil, multierr.Append(err, c.released("cuGreenCtxDestroy", C.gc_cuGreenCtxDestroy(c.handle, green)))
 	}
-	s.nodes = &Context{
+	s.nodeContext = &Context{
 		handle: handle, device: c.device, properties: s.properties, fault: c.fault, threads: c.threads, mover: c.mover, setCondition: c.setCondition,
 	}
 	c.splits.contexts.Store(handle, nil)
@@ -158,17 +158,17 @@ func (s *share) createStream(priority int) (handle C.CUstream, err error) {
 }
 
 func (s *share) ResidentClusters(l *driver.Launch) (int, error) {
-	return s.clusterOccupancy(l, s.asked, false)
+	return s.clusterOccupancy(l, s.occupancyStream, false)
 }
 
 func (s *share) LargestCluster(l *driver.Launch) (int, error) {
-	return s.clusterOccupancy(l, s.asked, true)
+	return s.clusterOccupancy(l, s.occupancyStream, true)
 }
 
 func (s *share) Instantiate(g *driver.Graph) (driver.Executable, error) {
 	var made driver.Executable
 	err := s.makeNodes(func() (err error) {
-		made, err = s.nodes.Instantiate(g)
+		made, err = s.nodeContext.Instantiate(g)
 		return err
 	})
 	if err != nil {
@@ -179,7 +179,7 @@ func (s *share) Instantiate(g *driver.Graph) (driver.Executable, error) {
 	return &sharedExecutable{e, s}, nil
 }
 
-// makeNodes binds the primary context first, so that each call puts that back and leaves the green one nowhere.
+// makeNodes runs f with the primary context current, so that each call restores it and no thread keeps the green one.
 func (s *share) makeNodes(f func() error) error {
 	s.nodesMu.Lock()
 	defer s.nodesMu.Unlock()
@@ -201,7 +201,7 @@ func (e *sharedExecutable) Update(g *driver.Graph) error {
 }
 
 func (e *sharedExecutable) change(f func() error) error {
-	e.c = e.share.nodes
+	e.c = e.share.nodeContext
 	defer func() { e.c = e.share.Context }()
 	return e.share.makeNodes(f)
 }

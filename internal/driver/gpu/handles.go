@@ -35,7 +35,7 @@ func (c *Context) DescribeMemory(p driver.Ptr) (d driver.Descriptor, err error) 
 func (c *Context) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 	var address C.CUdeviceptr
 	status := C.gc_cuIpcOpenMemHandle(c.handle, &address, *(*C.CUipcMemHandle)(unsafe.Pointer(&d)), C.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
-	if err := c.refused("cuIpcOpenMemHandle", "another running process's memory", status); err != nil {
+	if err := c.checkImport("cuIpcOpenMemHandle", "another running process's memory", status); err != nil {
 		return 0, 0, err
 	}
 	p := driver.Ptr(address)
@@ -69,7 +69,7 @@ func (c *Context) NewSharedEvent() (driver.Event, driver.Descriptor, error) {
 func (c *Context) ImportEvent(d driver.Descriptor) (driver.Event, error) {
 	var handle C.CUevent
 	status := C.gc_cuIpcOpenEventHandle(c.handle, &handle, *(*C.CUipcEventHandle)(unsafe.Pointer(&d)))
-	if err := c.refused("cuIpcOpenEventHandle", "another running process's event", status); err != nil {
+	if err := c.checkImport("cuIpcOpenEventHandle", "another running process's event", status); err != nil {
 		return nil, err
 	}
 	return &event{c: c, handle: handle}, nil

@@ -32,12 +32,12 @@ func (h *hostCache) take(bytes int) (driver.Ptr, bool) {
 		return 0, false
 	}
 	newest := len(blocks) - 1
-	h.leave(bytes, blocks[:newest])
+	h.removed(bytes, blocks[:newest])
 	return blocks[newest].ptr, true
 }
 
-// maxEvictions keeps one large block from costing a wait for each of many small ones. If its size keeps coming, it
-// still gets its room in the end.
+// maxEvictions bounds the blocks that one put evicts, as freeing each waits for every kernel. A large block that is put
+// again and again still gets its room in the end.
 const maxEvictions = 4
 
 // put returns what the caller must free for the cache to stay within limit: the oldest blocks, and p if it does not fit.
@@ -69,12 +69,12 @@ func (h *hostCache) takeOldest() hostBlock {
 			oldest = blocks
 		}
 	}
-	h.leave(oldest[0].bytes, oldest[1:])
+	h.removed(oldest[0].bytes, oldest[1:])
 	return oldest[0]
 }
 
-// leave notes that one block of a size has gone, and which are left.
-func (h *hostCache) leave(bytes int, rest []hostBlock) {
+// removed records that one block of a size was taken, and that rest are left.
+func (h *hostCache) removed(bytes int, rest []hostBlock) {
 	h.bytes -= bytes
 	if h.bySize[bytes] = rest; len(rest) == 0 {
 		delete(h.bySize, bytes)

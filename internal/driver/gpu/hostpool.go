@@ -19,7 +19,7 @@ type hostPool struct {
 	c    *Context
 	kind driver.MemoryKind
 	idle hostCache
-	// maxIdle keeps a pool that has a limit from holding that much in every size.
+	// maxIdle bounds the bytes in idle. Without it, a pool that has a limit could cache that much in every size.
 	maxIdle int
 
 	mu             sync.Mutex

@@ -25,8 +25,8 @@ type poolKey struct {
 // ownPools holds this process's shareable pools, which it need not import.
 var ownPools sync.Map
 
-// imports counts what the driver does not: importing an allocation twice gives one address, and the first free ends
-// both. Importing and the last free happen under the lock, or one could undo the other.
+// imports counts the imports of each allocation. The driver returns the same address for them all, and its first free would
+// end them all. Importing and the last free happen under the lock, or one could undo the other.
 var imports = struct {
 	sync.Mutex
 	pools   map[poolKey]*importedPool
@@ -34,7 +34,8 @@ var imports = struct {
 	counts  map[driver.Ptr]int
 }{pools: map[poolKey]*importedPool{}, handles: map[C.CUmemoryPool]poolHandle{}, counts: map[driver.Ptr]int{}}
 
-// Importing a pool twice gives one handle, which the driver wants destroyed twice. That waits for the last user.
+// A poolHandle counts the imports of one pool. The driver returns the same handle for each, and wants it destroyed as many
+// times, which releaseImportedPool does when users reaches 0.
 type poolHandle struct{ imports, users int }
 
 type importedPool struct {
@@ -58,7 +59,7 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 	}
 	var handle C.CUmemoryPool
 	err := shm.Control(file, func(fd int) error {
-		return c.refused("cuMemPoolImportFromShareableHandle", "a pool that this GPU can open",
+		return c.checkImport("cuMemPoolImportFromShareableHandle", "a pool that this GPU can open",
 			C.gc_cuMemPoolImportFromShareableHandle(c.handle, &handle, C.HostAddress(fd), C.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0))
 	})
 	if err != nil {
@@ -76,8 +77,8 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 	return p, nil
 }
 
-// refused is check for a call that takes another process's word, whatever status the driver picks for a bad one.
-func (c *Context) refused(call, wanted string, status C.CUresult) error {
+// checkImport is check for a call that opens another process's handle. It turns any status for a bad one into ErrInvalid.
+func (c *Context) checkImport(call, wanted string, status C.CUresult) error {
 	err := c.check(call, status)
 	if err == nil || c.lost() != nil || statuses[int(status)].class == errclass.ErrOutOfMemory { //nolint:errorlint // the table holds the sentinels themselves
 		return err
@@ -90,7 +91,7 @@ func (p *importedPool) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 	defer imports.Unlock()
 	var address C.CUdeviceptr
 	status := C.gc_cuMemPoolImportPointer(p.c.handle, &address, p.handle, (*C.CUmemPoolPtrExportData)(unsafe.Pointer(&d)))
-	if err := p.c.refused("cuMemPoolImportPointer", "a live allocation of this pool", status); err != nil {
+	if err := p.c.checkImport("cuMemPoolImportPointer", "a live allocation of this pool", status); err != nil {
 		return 0, 0, err
 	}
 	ptr := driver.Ptr(address)
@@ -122,7 +123,7 @@ func (p *importedPool) release(ptr driver.Ptr) error {
 		return nil
 	}
 	delete(imports.counts, ptr)
-	// Of pool memory, this waits for no kernel.
+	// For pool memory, cuMemFree does not wait for running kernels.
 	return p.c.released("cuMemFree", C.gc_cuMemFree(p.c.handle, C.CUdeviceptr(ptr)))
 }
 

@@ -22,7 +22,7 @@ const oldestDriver = 12040
 type library struct {
 	path    string
 	version int
-	// address is any one in the library.
+	// address is some address within the library, by which cstdout recognises it.
 	address unsafe.Pointer
 }
 

@@ -127,7 +127,7 @@ type builtin struct {
 	err      error
 }
 
-// load keeps a refusal of the code, for the life of the context, and returns a failure that may pass.
+// load records a failure in b.err. It returns it too, unless the driver rejected the code, which no retry would change.
 func (b *builtin) load(c *Context, ptx []byte, name string) error {
 	m, err := c.loadImage(ptx)
 	if err == nil {
@@ -179,9 +179,9 @@ func (m *module) Global(symbol string) (driver.Ptr, int, error) {
 	return driver.Ptr(p), int(size), m.c.check("cuModuleGetGlobal", status)
 }
 
-// Unload leaves the driver's part for the next load or trim. The driver unloads only when every stream is idle, and
-// holds up all other calls until then, which must not come of a Close or a collection: a stream may be waiting for
-// one of those calls. A load has to wait like that anyway.
+// Unload queues the module for the next Load or Trim, unless it prints. cuModuleUnload waits until every stream is idle and
+// blocks all other calls meanwhile, so in a Close or a cleanup it could deadlock with a stream that waits for one of those
+// calls. Load has to wait in the same way anyway.
 func (m *module) Unload() error {
 	if !m.prints {
 		m.c.closedModules.put(0, m.handle, math.MaxInt)

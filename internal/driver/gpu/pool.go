@@ -22,7 +22,7 @@ import (
 	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
-// A pool is one of the driver's, made here.
+// A pool is a CUmemoryPool that this process created.
 type pool struct {
 	c      *Context
 	handle C.CUmemoryPool
@@ -158,8 +158,8 @@ func (p *pool) markOf(s driver.Stream) (*freeMark, error) {
 	return p.freed[s.Handle()], nil
 }
 
-// observeFrees makes the frees that are done count for a trim. The driver notices them when it is asked to wait,
-// and not when it is polled.
+// observeFrees lets a trim release the frees that are done. The driver notices them when it is asked to wait, and not when
+// it is polled.
 func (p *pool) observeFrees() error {
 	p.mu.Lock()
 	marks := slices.Collect(maps.Values(p.freed))
@@ -229,7 +229,7 @@ func (p *pool) Describe(ptr driver.Ptr) (driver.Descriptor, error) {
 	return first.(driver.Descriptor), nil
 }
 
-// Destroy leaves a pool whose frees are still queued to the background, as their streams may be anybody's.
+// Destroy finishes on another goroutine if some frees are still queued, as their streams may be busy for long.
 func (p *pool) Destroy() (err error) {
 	ownPools.Delete(poolKey{p.c, p.config.ID})
 	for _, e := range p.freed {
@@ -242,7 +242,7 @@ func (p *pool) Destroy() (err error) {
 	return multierr.Append(err, p.destroyAfterFrees())
 }
 
-// destroyAfterFrees first shows the driver that they are done, or it would keep the pool's memory and descriptor.
+// destroyAfterFrees waits for the frees and observes them, or the driver would keep the pool's memory and descriptor.
 func (p *pool) destroyAfterFrees() (err error) {
 	for _, e := range p.freed {
 		err = multierr.Combine(err, p.c.unlessLost(multierr.Append(e.Sync(context.Background()), e.observe())), e.Destroy())

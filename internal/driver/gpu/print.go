@@ -17,13 +17,13 @@ import (
 type console struct {
 	mu    sync.Mutex
 	owner *driver.Output
-	// modules counts those that can print. C's stdout is diverted only while there are some.
+	// modules counts the loaded modules that can print. C's stdout is diverted only while there are some.
 	modules int
 	// diverting is set once Divert was tried.
 	diverting bool
 	pending   []printed
 
-	// writing keeps the text in order, and a waiter from returning while another writes what it waited for.
+	// writing is held through deliver, so that text stays in order and no waiter returns before its text is written.
 	writing sync.Mutex
 }
 
@@ -60,7 +60,7 @@ func (c *console) close() {
 	}
 }
 
-// claim precedes a launch that prints to o, which is nil for one that cannot print.
+// claim makes o the owner, before a launch. o is nil for a kernel that cannot print.
 func (c *console) claim(o *driver.Output) {
 	if o != nil {
 		c.take(o)

@@ -133,7 +133,7 @@ func (c *Context) failed(call string, code C.CUresult) error {
 	return statusError(call, code)
 }
 
-// released is check for a call that gives something back: after a fault there is nothing left to give.
+// released is check for a call that frees something. It drops ErrDeviceLost, as a fault has freed everything.
 func (c *Context) released(call string, code C.CUresult) error {
 	return c.unlessLost(c.check(call, code))
 }

@@ -54,7 +54,7 @@ func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle bool) C.CUresult 
 	if status, spun := s.c.trySpinning(context.Background(), upload); spun {
 		return status
 	}
-	// This is no brief call: a full queue blocks it, and every wait needs those.
+	// This must not use the limit brief: a full queue blocks the call, and every wait needs that limit.
 	return s.admit(func() C.CUresult { return upload(0) })
 }
 

@@ -20,13 +20,13 @@ import (
 // spinTime is how long a waiter keeps its thread before it parks on the poller.
 const spinTime = 200 * time.Microsecond
 
-// With a crowd parked the device is far behind, and spinning would only keep processors from their deadlines.
-const crowd = 128
+// With maxParked goroutines on the poller the device is far behind, and spinning would only delay their deadlines.
+const maxParked = 128
 
 // maxSpinners leaves a processor for other goroutines, however many wait.
 var maxSpinners = int32(max(1, min(runtime.GOMAXPROCS(0)-1, 16)))
 
-// streamWaits is a stream's part in waiting. The zero value is ready.
+// streamWaits is the state of a stream's Sync and After. The zero value is ready.
 type streamWaits struct {
 	// marking is held while an event is recorded for the poller. It is a channel so that a deadline can end the wait for it.
 	marking     chan struct{}
@@ -70,14 +70,14 @@ func (s *stream) joinPoller(ctx context.Context) (rest poll.Rest, err error) {
 }
 
 func (s *stream) After(f func()) error {
-	e, err := s.mark(context.Background(), func(e *event) { s.c.poller.After(uintptr(s.handle), unattendedEvent{e.watch()}, f) })
+	e, err := s.mark(context.Background(), func(e *event) { s.c.poller.After(uintptr(s.handle), backgroundEvent{e.watch()}, f) })
 	if err == nil {
 		logFailure(e.Destroy())
 	}
 	return err
 }
 
-// mark records an event and gives it to watch in one turn, so that the poller's line is in the stream's order.
+// mark records an event and calls watch while it holds marking, so that the poller gets events in the stream's order.
 func (s *stream) mark(ctx context.Context, watch func(*event)) (*event, error) {
 	w := &s.waits
 	w.makeMarking.Do(func() { w.marking = make(chan struct{}, 1) })
@@ -120,13 +120,13 @@ func (e *event) startSync(ctx context.Context) (rest poll.Rest, err error) {
 	return e.withOutput(ctx, rest, err)
 }
 
-// withOutput passes on the start of a wait, unless kernels may have printed. Then it finishes the wait, which takes
-// more calls of the driver.
+// withOutput returns rest and err as they are if no loaded module can print. Otherwise it finishes the wait, and writes out
+// what kernels printed.
 func (e *event) withOutput(ctx context.Context, rest poll.Rest, err error) (poll.Rest, error) {
 	if e.c.printers.Load() == 0 {
 		return rest, err
 	}
-	// What a kernel printed before a fault is the most wanted of all.
+	// After a fault, what the kernel printed is still written out, as it helps to find the cause.
 	if err = rest.Finish(ctx, err); err != nil && e.c.lost() == nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (e *event) withOutput(ctx context.Context, rest poll.Rest, err error) (poll
 	return nil, err
 }
 
-// spinning tells query how long it may spin.
+// spinning calls query with the time that it may spin for, which is 0 if trySpinning declines.
 func (c *Context) spinning(ctx context.Context, query func(nanoseconds C.long) C.CUresult) C.CUresult {
 	if status, spun := c.trySpinning(ctx, query); spun {
 		return status
@@ -146,7 +146,7 @@ func (c *Context) spinning(ctx context.Context, query func(nanoseconds C.long) C
 
 // trySpinning calls query only if it may spin.
 func (c *Context) trySpinning(ctx context.Context, query func(nanoseconds C.long) C.CUresult) (status C.CUresult, spun bool) {
-	if spun = c.spinners.Add(1) <= maxSpinners && ctx.Err() == nil && c.poller.Waiting() < crowd; spun {
+	if spun = c.spinners.Add(1) <= maxSpinners && ctx.Err() == nil && c.poller.Waiting() < maxParked; spun {
 		status = query(C.long(spinTime))
 	}
 	c.spinners.Add(-1)
@@ -161,7 +161,7 @@ func (c *Context) ready(call string, status C.CUresult) (bool, error) {
 	return false, c.failed(call, status)
 }
 
-// A watchedEvent is the poller's hold on an event.
+// A watchedEvent is a poll.Probe that keeps its event from being freed until Release.
 type watchedEvent struct{ *event }
 
 func (e *event) watch() watchedEvent {
@@ -175,11 +175,11 @@ func (w watchedEvent) Release() {
 	}
 }
 
-// An unattendedEvent has no waiter to give a failure to, and memory is freed when its watch ends. So it logs a
-// failure, and asks once more.
-type unattendedEvent struct{ watchedEvent }
+// A backgroundEvent is After's probe. No caller can receive its error, and memory is freed when its watch ends, so Done logs
+// a failure and queries once more.
+type backgroundEvent struct{ watchedEvent }
 
-func (u unattendedEvent) Done() (bool, error) {
+func (u backgroundEvent) Done() (bool, error) {
 	done, err := u.event.Done()
 	if u.c.unlessLost(err) == nil {
 		return done, err
@@ -195,7 +195,7 @@ func logFailure(err error) {
 	}
 }
 
-// observe shows the driver that the event is done, if it is or very soon will be.
+// observe synchronizes with the event if it is done within spinTime. Only then can a trim release the frees before it.
 func (e *event) observe() error {
 	done, err := e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, C.long(spinTime)))
 	if !done || err != nil {
@@ -204,11 +204,11 @@ func (e *event) observe() error {
 	return e.synchronize()
 }
 
-// unloadingPrinter keeps two calls apart that driver 580 crashes in if they meet: a wait, in which it writes out
-// what kernels printed, and the unloading of a module that prints.
+// unloadingPrinter keeps synchronize apart from the Unload of a module that prints. Driver 580 crashes if it unloads such a
+// module while it writes out what kernels printed.
 var unloadingPrinter sync.RWMutex
 
-// synchronize is for an event that is done.
+// synchronize calls cuEventSynchronize. The event must be done, so that the call does not block.
 func (e *event) synchronize() error {
 	unloadingPrinter.RLock()
 	defer unloadingPrinter.RUnlock()

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// A Rest is what is left of a wait once it has joined the poller. It must be called, and makes no call of C.
+// A Rest is the second half of a wait, which blocks on the poller. It must be called, and it makes no call of C.
 type Rest func(context.Context) error
 
-// Finish ends a wait whose start gave r, which is nil if nothing is left, and err.
+// Finish calls r. If r is nil, the wait ended in its first half, and Finish returns that half's err.
 func (r Rest) Finish(ctx context.Context, err error) error {
 	if r == nil {
 		return err
@@ -16,7 +16,7 @@ func (r Rest) Finish(ctx context.Context, err error) error {
 	return r(ctx)
 }
 
-// grace lets a start that is not stuck give its own answer, so that finished work reads as finished under any context.
+// grace is how long Detach still waits for start after ctx ends, so that finished work reads as finished under any context.
 const grace = 200 * time.Microsecond
 
 // Detach starts a wait on another goroutine and finishes it, or returns ctx's error soon after ctx ends, even if start

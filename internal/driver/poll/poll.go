@@ -18,8 +18,8 @@ type Probe interface {
 
 // A Poller has a goroutine only while there is something to watch. The zero value is ready.
 //
-// Probes are watched in lines. Those of one line must finish in the order that they were added, so that only
-// the first of each is ever asked.
+// Probes are watched in lines, such as one for each stream. Those of one line must finish in the order that they were added,
+// because only the first of each is polled.
 type Poller struct {
 	mu      sync.Mutex
 	added   []*watch
@@ -38,11 +38,11 @@ type watch struct {
 }
 
 const (
-	// A goroutine is woken about a hundredth of its wait late, and never more than a nap.
+	// The poller sleeps for 1/lateness of the time since the latest Join, between minInterval and maxInterval.
 	lateness    = 128
-	shortestNap = 30 * time.Microsecond
-	longestNap  = 200 * time.Microsecond
-	// With nobody waiting, only housekeeping is delayed.
+	minInterval = 30 * time.Microsecond
+	maxInterval = 200 * time.Microsecond
+	// idleInterval applies when only the watches of After are left.
 	idleInterval = time.Millisecond
 )
 
@@ -107,18 +107,18 @@ func (p *Poller) run(wake <-chan struct{}) {
 				lastArrival = time.Now()
 			}
 		}
-		switch nap := time.Since(lastArrival) / lateness; {
+		switch interval := time.Since(lastArrival) / lateness; {
 		case sweep(lines):
-			runtime.Gosched() // those just woken are queued behind us
+			runtime.Gosched() // let the goroutines that the sweep woke run
 		case p.waiting.Load() == 0:
 			select {
 			case <-wake:
 			case <-time.After(idleInterval):
 			}
-		case nap >= shortestNap || !maySpin:
-			sleep(min(max(nap, shortestNap), longestNap))
+		case interval >= minInterval || !maySpin:
+			sleep(min(max(interval, minInterval), maxInterval))
 		default:
-			// The probes take locks that launches need too.
+			// Pause between sweeps, because the probes take driver locks that launches need too.
 			for start := time.Now(); time.Since(start) < 3*time.Microsecond; {
 				continue
 			}

@@ -8,5 +8,5 @@ import (
 // sleep asks the kernel directly: an idle Go runtime rounds time.Sleep up to a millisecond.
 func sleep(d time.Duration) {
 	interval := syscall.NsecToTimespec(int64(d))
-	_ = syscall.Nanosleep(&interval, nil) // a signal only makes the nap shorter
+	_ = syscall.Nanosleep(&interval, nil) // a signal only makes the sleep shorter
 }

@@ -16,12 +16,12 @@ const (
 // A Pool is one context's staging memory, allocated as it is first needed.
 type Pool struct {
 	tuning       Tuning
-	lanes, slots *stock
+	lanes, slots *laneSet
 }
 
 // NewPool returns an empty Pool.
 func NewPool(c driver.Context, t Tuning) *Pool {
-	return &Pool{tuning: t, lanes: newStock(c, t.Lanes, t.MaxPiece), slots: newStock(c, maxSlots, slotBytes)}
+	return &Pool{tuning: t, lanes: newLaneSet(c, t.Lanes, t.MaxPiece), slots: newLaneSet(c, maxSlots, slotBytes)}
 }
 
 // Trim frees the memory that is not in use.
@@ -34,8 +34,8 @@ type lane struct {
 	copied  driver.Event
 }
 
-// A stock hands out a bounded number of lanes of one size.
-type stock struct {
+// A laneSet hands out a bounded number of lanes of one size.
+type laneSet struct {
 	c     driver.Context
 	size  int
 	taken chan struct{}
@@ -43,14 +43,14 @@ type stock struct {
 	idle  []*lane
 }
 
-func newStock(c driver.Context, count, size int) *stock {
-	return &stock{c: c, size: size, taken: make(chan struct{}, count)}
+func newLaneSet(c driver.Context, count, size int) *laneSet {
+	return &laneSet{c: c, size: size, taken: make(chan struct{}, count)}
 }
 
-// takeUpTo waits for one lane, and adds what more it can have at once.
-func (s *stock) takeUpTo(n int) ([]*lane, error) {
+// takeUpTo waits for one lane, and then takes up to n-1 more that are free now.
+func (s *laneSet) takeUpTo(n int) ([]*lane, error) {
 	s.taken <- struct{}{}
-	l, err := s.supply()
+	l, err := s.reuseOrAlloc()
 	if err != nil {
 		return nil, err
 	}
@@ -65,16 +65,16 @@ func (s *stock) takeUpTo(n int) ([]*lane, error) {
 }
 
 // tryTake returns nil if all are taken.
-func (s *stock) tryTake() (*lane, error) {
+func (s *laneSet) tryTake() (*lane, error) {
 	select {
 	case s.taken <- struct{}{}:
-		return s.supply()
+		return s.reuseOrAlloc()
 	default:
 		return nil, nil
 	}
 }
 
-func (s *stock) supply() (*lane, error) {
+func (s *laneSet) reuseOrAlloc() (*lane, error) {
 	s.mu.Lock()
 	if n := len(s.idle); n > 0 {
 		l := s.idle[n-1]
@@ -97,7 +97,7 @@ func (s *stock) supply() (*lane, error) {
 	return l, nil
 }
 
-func (s *stock) put(lanes ...*lane) {
+func (s *laneSet) put(lanes ...*lane) {
 	s.mu.Lock()
 	s.idle = append(s.idle, lanes...)
 	s.mu.Unlock()
@@ -106,7 +106,7 @@ func (s *stock) put(lanes ...*lane) {
 	}
 }
 
-func (s *stock) trim() (err error) {
+func (s *laneSet) trim() (err error) {
 	s.mu.Lock()
 	idle := s.idle
 	s.idle = nil

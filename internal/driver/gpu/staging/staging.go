@@ -1,7 +1,7 @@
 // Package staging copies between Go memory and a device through pinned memory, on several threads.
 //
 // The driver stages pageable memory on one thread, so it runs at the speed of one memcpy. Here a copy is cut into
-// pieces, which pass through a ring of pinned lanes: a crew fills or empties some while the device works on others.
+// pieces, which pass through a ring of pinned lanes: workers fill or empty some while the device works on others.
 // Only the caller talks to the driver, because a call costs several times as much when it follows one from another core.
 package staging
 
@@ -27,11 +27,12 @@ func (p *Pool) Download(s driver.Stream, dst []byte, src driver.Ptr) error {
 	return p.transfer(s, src, dst, p.tuning.DownloadLanes, p.copier(len(dst) >= cacheBytes), (*transfer).download)
 }
 
-// The device is slow to read what is still in a core's cache. A plain copy comes to push it out by itself, and is then
-// faster than one past the caches, but on some hosts it runs at half speed until then. A longUpload makes up for that.
+// longUpload is the size from which an upload fills lanes with a plain copy, and not with Tuning.Stream. The device is slow
+// to read data that is still in a core's cache. A plain copy is the faster once it evicts its own data, but on some hosts it
+// runs at half speed until then, which only a long upload makes up for.
 const longUpload = 512 << 20
 
-// cacheBytes is about what the caches of a crew's cores hold.
+// cacheBytes is about what the caches of the workers' cores hold.
 const cacheBytes = 32 << 20
 
 func (p *Pool) copier(pastCaches bool) func(dst, src []byte) {

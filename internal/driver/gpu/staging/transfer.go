@@ -11,10 +11,10 @@ import (
 
 // A transfer is the device's side of one copy. Pieces are numbered from 0, and go through each stage in order.
 type transfer struct {
-	*crew
+	*workers
 	stream driver.Stream
 	device driver.Ptr
-	err    error // ends it
+	err    error // the first failure, which ends the transfer
 }
 
 func (p *Pool) transfer(s driver.Stream, device driver.Ptr, host []byte, lanes int, move func(host, pinned []byte), run func(*transfer)) error {
@@ -28,28 +28,28 @@ func (p *Pool) transfer(s driver.Stream, device driver.Ptr, host []byte, lanes i
 		return err
 	}
 	defer p.lanes.put(ring...)
-	t := &transfer{crew: newCrew(plan, host, ring, move), stream: s, device: device}
+	t := &transfer{workers: newWorkers(plan, host, ring, move), stream: s, device: device}
 	run(t)
-	// The lanes must be quiet before anyone else gets them.
-	if t.dismiss(); t.err != nil {
+	// Neither the helpers nor the device may still be using the lanes when they go back to the pool.
+	if t.stop(); t.err != nil {
 		return multierr.Append(t.err, s.Sync(context.Background()))
 	}
 	return nil
 }
 
 func (t *transfer) upload() {
-	for sent, landed := 0, 0; t.err == nil; {
-		offered := min(landed+len(t.ring), t.pieces)
+	for sent, copied := 0, 0; t.err == nil; {
+		offered := min(copied+len(t.ring), t.pieces)
 		t.offer(offered)
 		switch {
 		case sent == t.pieces:
-			t.landed(sent-1, true)
+			t.copied(sent-1, true)
 			return
 		case sent < offered && t.moved(sent):
 			t.enqueue(sent, t.address(sent), t.lane(sent).address)
 			sent++
-		case landed < sent && offered < t.pieces && t.landed(landed, sent == offered):
-			landed++
+		case copied < sent && offered < t.pieces && t.copied(copied, sent == offered):
+			copied++
 		case !t.moveChunk():
 			runtime.Gosched()
 		}
@@ -57,16 +57,16 @@ func (t *transfer) upload() {
 }
 
 func (t *transfer) download() {
-	for asked, landed, delivered := 0, 0, 0; t.err == nil && delivered < t.pieces; {
+	for enqueued, copied, drained := 0, 0, 0; t.err == nil && drained < t.pieces; {
 		switch {
-		case asked < min(delivered+len(t.ring), t.pieces):
-			t.enqueue(asked, t.lane(asked).address, t.address(asked))
-			asked++
-		case delivered < landed && t.moved(delivered):
-			delivered++
-		case landed < asked && t.landed(landed, delivered == landed):
-			landed++
-			t.offer(landed)
+		case enqueued < min(drained+len(t.ring), t.pieces):
+			t.enqueue(enqueued, t.lane(enqueued).address, t.address(enqueued))
+			enqueued++
+		case drained < copied && t.moved(drained):
+			drained++
+		case copied < enqueued && t.copied(copied, drained == copied):
+			copied++
+			t.offer(copied)
 		case !t.moveChunk():
 			runtime.Gosched()
 		}
@@ -81,13 +81,13 @@ func (t *transfer) enqueue(piece int, dst, src driver.Ptr) {
 	}
 }
 
-// landed reports whether the device has copied a piece. A caller with nothing else to do can wait for that.
-func (t *transfer) landed(piece int, wait bool) bool {
-	done, copied := wait, t.lane(piece).copied
+// copied reports whether the device has copied a piece. With wait set, it blocks until then.
+func (t *transfer) copied(piece int, wait bool) bool {
+	done, event := wait, t.lane(piece).copied
 	if wait {
-		t.err = copied.Sync(context.Background())
+		t.err = event.Sync(context.Background())
 	} else {
-		done, t.err = copied.Done()
+		done, t.err = event.Done()
 	}
 	return done && t.err == nil
 }

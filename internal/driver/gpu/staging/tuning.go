@@ -15,8 +15,8 @@ type Tuning struct {
 	Stream func(dst, src []byte)
 }
 
-// DefaultTuning holds at most 64 MiB. A download's lanes are more than its cores' caches hold, as the device is slow
-// to overwrite what is still in one.
+// DefaultTuning holds at most 64 MiB. A download's lanes together exceed the cores' caches, because the device is slow to
+// overwrite data that is still cached.
 func DefaultTuning() Tuning {
 	return Tuning{
 		Lanes: 28, UploadLanes: 12, DownloadLanes: 24, Chunk: 256 << 10, MaxPiece: 2 << 20,
@@ -30,7 +30,7 @@ type plan struct {
 }
 
 func (t Tuning) plan(bytes int) plan {
-	// Large pieces use the link best, but nothing overlaps the first and the last.
+	// Large pieces use the bus best, but during the first and the last piece either the host or the device is idle.
 	const fewestPieces = 12
 	chunks := max(1, min(bytes/fewestPieces, t.MaxPiece)/t.Chunk)
 	piece := chunks * t.Chunk

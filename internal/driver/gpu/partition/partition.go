@@ -1,5 +1,5 @@
-// Package shares deals out a GPU's multiprocessors, which come in groups that cannot be cut.
-package shares
+// Package partition divides a GPU's multiprocessors, which come in groups that cannot be split.
+package partition
 
 import "github.com/gocudacore/cuda/internal/errclass"
 
@@ -14,8 +14,8 @@ func (s Span) Total(sizes []int) (total int) {
 	return total
 }
 
-// Deal gives each count the next groups of from that make up at least that many. A count of 0 takes the rest.
-func Deal(sizes []int, from Span, counts []int) ([]Span, error) {
+// Assign gives each count the next groups of from that hold at least that many multiprocessors. A count of 0 takes the rest.
+func Assign(sizes []int, from Span, counts []int) ([]Span, error) {
 	spans, next := make([]Span, len(counts)), from.First
 	for i, count := range counts {
 		span := Span{next, next}
