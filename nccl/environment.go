@@ -47,10 +47,12 @@ func (c Config) OpenDevice(opts *cuda.DeviceOptions) (*cuda.Device, error) {
 	}
 	if choice := locate.ChosenDevice(); choice == "" || choice == "gpu" {
 		if gpus, err := cuda.Count(); err == nil && gpus > 0 {
-			return cuda.Open(c.LocalRank%gpus, opts)
+			dev, err := cuda.Open(c.LocalRank%gpus, opts)
+			return dev, failed("OpenDevice", err)
 		}
 	}
-	return cuda.OpenDefault(opts)
+	dev, err := cuda.OpenDefault(opts)
+	return dev, failed("OpenDevice", err)
 }
 
 // FromEnvironment reads what torchrun, mpirun (Open MPI, MPICH, Intel MPI, MVAPICH) or srun told this process.

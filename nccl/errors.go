@@ -18,7 +18,7 @@ func failed(call string, err error) error { return errclass.InCall("nccl."+call,
 // checkContext refuses one that has ended already, before anything has begun that would have to be aborted.
 func checkContext(ctx context.Context) error {
 	if ctx == nil {
-		return errclass.Invalid("the context is nil")
+		return errclass.Nil("context")
 	}
 	if ctx.Err() != nil {
 		return lifetime.ContextError(ctx)

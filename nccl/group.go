@@ -23,7 +23,7 @@ func Group(ctx context.Context, f func(ctx context.Context) error) error {
 		return failed("Group", err)
 	}
 	if f == nil {
-		return failed("Group", errclass.Invalid("the function is nil"))
+		return failed("Group", errclass.Nil("function"))
 	}
 	if outer := groupOf(ctx); outer != nil && outer.isOpen() {
 		err := f(ctx)

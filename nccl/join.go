@@ -21,12 +21,12 @@ func Join(ctx context.Context, dev *cuda.Device, cfg *Config) (*Comm, error) {
 	if cfg == nil {
 		found, err := FromEnvironment()
 		if err != nil {
-			return nil, err
+			return nil, failed("Join", err)
 		}
 		cfg = &found
 	}
 	c, err := join(ctx, dev, *cfg)
-	return c, failed(fmt.Sprintf("Join as rank %d of %d", cfg.Rank, cfg.Size), err)
+	return c, failed(fmt.Sprintf("Join: rank %d of %d", cfg.Rank, cfg.Size), err)
 }
 
 func join(ctx context.Context, dev *cuda.Device, cfg Config) (*Comm, error) {
@@ -66,7 +66,7 @@ func JoinID(ctx context.Context, dev *cuda.Device, id ID, rank, size int) (c *Co
 	if err == nil {
 		c, err = newComm(dev, rank, size, nil).connect(ctx, id)
 	}
-	return c, failed(fmt.Sprintf("JoinID as rank %d of %d", rank, size), err)
+	return c, failed(fmt.Sprintf("JoinID: rank %d of %d", rank, size), err)
 }
 
 // JoinAll makes a communicator of this process's GPUs, and returns its ranks in the order of devices. Drive each

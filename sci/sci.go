@@ -22,16 +22,15 @@
 package sci
 
 import (
-	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // The mistakes in a call. Match them with [errors.Is]; each matches [cuda.ErrInvalid] too.
 var (
 	// ErrShape means that shapes or axes do not fit the operation, or each other.
-	ErrShape = errclass.Errorf(cuda.ErrInvalid, "wrong shape")
+	ErrShape = errclass.Invalid("wrong shape")
 	// ErrType means that an element type does not fit the operation, or that a scalar does not fit its type.
-	ErrType = errclass.Errorf(cuda.ErrInvalid, "wrong element type")
+	ErrType = errclass.Invalid("wrong element type")
 	// ErrOverlap means that a result would overwrite an input, or itself.
-	ErrOverlap = errclass.Errorf(cuda.ErrInvalid, "overlapping operands")
+	ErrOverlap = errclass.Invalid("overlapping operands")
 )

@@ -74,7 +74,7 @@ func Arange(s *cuda.Stream, t cuda.DType, start, stop, step float64) (*cuda.Buff
 	c := operand.Begin(s, "array.Arange")
 	count := math.Ceil((stop - start) / step)
 	if step == 0 || math.IsInf(step, 0) || !(count < 1<<53) {
-		return nil, c.End(errclass.Errorf(cuda.ErrInvalid, "the range from %v to %v in steps of %v has no length that an array can have", start, stop, step))
+		return nil, c.End(errclass.Invalid("the range from %v to %v in steps of %v has no length that an array can have", start, stop, step))
 	}
 	return c.Return(generate(c, t, []int{int(max(count, 0))}, "start + index()*step", start, step))
 }

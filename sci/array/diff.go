@@ -27,7 +27,7 @@ func diff(c *operand.Call, dst *cuda.Buffer, a any, order, axis int) (*cuda.Buff
 		return nil, err
 	}
 	if order < 0 {
-		return nil, errclass.Errorf(cuda.ErrInvalid, "the order is %d, and cannot be negative", order)
+		return nil, errclass.Invalid("the order is %d, and cannot be negative", order)
 	}
 	shape[axis] = max(shape[axis]-order, 0)
 	out, err := c.Output(dst, in.DType(), shape...)

@@ -100,7 +100,7 @@ var reducers = [...]fused.Reducer{
 func EvalReduce(s *cuda.Stream, dst *cuda.Buffer, op Op, expr string, vars map[string]any, axes ...int) (*cuda.Buffer, error) {
 	c := operand.Begin(s, "array.EvalReduce")
 	if op < 0 || int(op) >= len(reducers) {
-		return nil, c.End(errclass.Errorf(cuda.ErrInvalid, "%d is not an Op; use one such as array.OpSum", op))
+		return nil, c.End(errclass.Invalid("%d is not an Op; use one such as array.OpSum", op))
 	}
 	b, err := bindNames(c, expr, vars)
 	if err != nil {
@@ -119,7 +119,7 @@ func bindNames(c *operand.Call, text string, vars map[string]any) (fused.Binding
 		value, ok := vars[name]
 		if !ok {
 			if value, ok = expr.Constants[name]; !ok {
-				return fused.Binding{}, errclass.Errorf(cuda.ErrInvalid, "the expression uses %q, but vars has only %q", name, slices.Sorted(maps.Keys(vars)))
+				return fused.Binding{}, errclass.Invalid("the expression uses %q, but vars has only %q", name, slices.Sorted(maps.Keys(vars)))
 			}
 		}
 		args = append(args, value)

@@ -26,7 +26,7 @@ const (
 )
 
 // ErrIndex means that an index is out of range. It matches [cuda.ErrInvalid] too.
-var ErrIndex = errclass.Errorf(cuda.ErrInvalid, "index out of range")
+var ErrIndex = errclass.Invalid("index out of range")
 
 // Take picks the entries of a at indices along an axis. In the result, the axes of indices stand in that axis's place.
 func Take(s *cuda.Stream, dst *cuda.Buffer, a, indices any, axis int, mode IndexMode) (*cuda.Buffer, error) {
@@ -89,7 +89,7 @@ func put(c *operand.Call, dst *cuda.Buffer, indices, values any, axis int, mode 
 // selectFrom checks what Take and Put share, and returns the shape of the selection too.
 func selectFrom(c *operand.Call, name string, whole, indices any, axis int, mode IndexMode) (sel fused.Selection, shape []int, err error) {
 	if mode < CheckIndices || mode > ClipIndices {
-		return sel, nil, errclass.Errorf(cuda.ErrInvalid, "%d is not an IndexMode; use one such as array.CheckIndices", mode)
+		return sel, nil, errclass.Invalid("%d is not an IndexMode; use one such as array.CheckIndices", mode)
 	}
 	sel.Clip = mode == ClipIndices
 	if sel.Whole, _, err = fused.Numeric(c, name, whole); err != nil {
@@ -118,7 +118,7 @@ func selectFrom(c *operand.Call, name string, whole, indices any, axis int, mode
 
 func checkIndices(c *operand.Call, indices *cuda.Buffer, extent int) error {
 	if c.Stream.Capturing() {
-		return errclass.Errorf(cuda.ErrInvalid, "CheckIndices waits for the device, which a capture cannot; use WrapIndices or ClipIndices")
+		return errclass.Invalid("CheckIndices waits for the device, which a capture cannot; use WrapIndices or ClipIndices")
 	}
 	count := indices.Len()
 	b, err := fused.Bind(c, "where(i < -extent || i >= extent, index(), count)", indices, extent, count)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/array"
 	"github.com/gocudacore/cuda/sci/blas"
@@ -127,7 +128,7 @@ func (d *DynamicModes) Reconstruct(s *cuda.Stream, dst *cuda.Buffer, steps int) 
 // Close frees the Buffers, after the work that uses them.
 func (d *DynamicModes) Close() error {
 	if d == nil || *d == (DynamicModes{}) {
-		return errCloseZero("DynamicModes")
+		return inClose("DynamicModes", errclass.Zero("DynamicModes"))
 	}
-	return cuda.Close(d.Modes, d.Eigenvalues, d.Amplitudes)
+	return inClose("DynamicModes", cuda.Close(d.Modes, d.Eigenvalues, d.Amplitudes))
 }

@@ -38,8 +38,9 @@ type call struct{ *dense.Call }
 
 func begin(s *cuda.Stream, name string) call { return call{dense.Begin(s, "linalg."+name)} }
 
-func errCloseZero(kind string) error {
-	return errclass.Errorf(cuda.ErrInvalid, "linalg.%s.Close: the %[1]s is nil or a zero value; check the error of the call that made it", kind)
+// inClose names the Close method of a type in err.
+func inClose(typeName string, err error) error {
+	return errclass.InCall("linalg."+typeName+".Close", err)
 }
 
 // matrices takes an input that is a matrix, or a stack of them.

@@ -2,6 +2,7 @@ package linalg
 
 import (
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/sci/blas"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 	"github.com/gocudacore/cuda/sci/lapack"
@@ -79,9 +80,9 @@ func (f *LUFactors) Unpack(s *cuda.Stream) (p, l, u *cuda.Buffer, err error) {
 // Close frees the factors, after the work that uses them.
 func (f *LUFactors) Close() error {
 	if f == nil || f.owner == nil {
-		return errCloseZero("LUFactors")
+		return inClose("LUFactors", errclass.Zero("LUFactors"))
 	}
-	return cuda.Close(f.owner, f.pivots)
+	return inClose("LUFactors", cuda.Close(f.owner, f.pivots))
 }
 
 func (f *LUFactors) begin(s *cuda.Stream, name string) call {

@@ -2,6 +2,7 @@ package linalg
 
 import (
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/blas"
 	"github.com/gocudacore/cuda/sci/internal/dense"
@@ -78,9 +79,9 @@ func (p *PCA) InverseTransform(s *cuda.Stream, dst *cuda.Buffer, scores any) (*c
 // Close frees the Buffers, after the work that uses them.
 func (p *PCA) Close() error {
 	if p == nil || *p == (PCA{}) {
-		return errCloseZero("PCA")
+		return inClose("PCA", errclass.Zero("PCA"))
 	}
-	return cuda.Close(p.Mean, p.Components, p.Variance, p.VarianceRatio)
+	return inClose("PCA", cuda.Close(p.Mean, p.Components, p.Variance, p.VarianceRatio))
 }
 
 // begin takes a matrix with as many columns as the components' axis that is back places from the end.

@@ -189,5 +189,5 @@ func want(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
 	}
-	return errclass.Errorf(cuda.ErrInvalid, "wants "+format, args...)
+	return errclass.Invalid("wants "+format, args...)
 }

@@ -68,7 +68,7 @@ func (g *Generator) fill(s *cuda.Stream, dst *cuda.Buffer, d distribution) error
 
 func (g *Generator) fillAnyLayout(c *operand.Call, dst *cuda.Buffer, d distribution) error {
 	if g == nil {
-		return errclass.Errorf(cuda.ErrInvalid, "the Generator is nil; make one with random.New")
+		return errclass.Invalid("the Generator is nil; make one with random.New")
 	}
 	_, t, err := fused.Numeric(c, "dst", dst)
 	if err != nil {

@@ -89,9 +89,6 @@ func (c *Call) Temporary(b *cuda.Buffer, err error) *cuda.Buffer {
 	return c.Get(c.owner.Temporary(b, err))
 }
 
-// Result takes the results of a step that made a Buffer, which is closed if the call fails.
-func (c *Call) Result(b *cuda.Buffer, err error) *cuda.Buffer { return c.Get(c.owner.Result(b, err)) }
-
 // Input returns any array as a Buffer, to be read only.
 func (c *Call) Input(name string, array any) *cuda.Buffer {
 	if !c.OK() {
@@ -101,7 +98,7 @@ func (c *Call) Input(name string, array any) *cuda.Buffer {
 }
 
 // Output checks that dst can take a result of this type and shape, and shares no memory with inputs.
-// If dst is nil it allocates a Result.
+// If dst is nil it allocates a Buffer, which is closed if the call fails.
 func (c *Call) Output(dst *cuda.Buffer, t cuda.DType, shape []int, inputs ...*cuda.Buffer) *cuda.Buffer {
 	if !c.OK() {
 		return nil

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/sci"
 )
@@ -74,7 +73,7 @@ func (e *Expr) Translate(variables []Type) (*Code, error) {
 	whole := values[len(values)-1]
 	result := g.convert(whole, whole.typ)
 	if len(arrays) > MaxArrays || len(g.scalars) > MaxScalars {
-		return nil, errclass.Errorf(cuda.ErrInvalid, "the expression uses %d arrays and %d scalars, and the most is %d and %d; split it",
+		return nil, errclass.Invalid("the expression uses %d arrays and %d scalars, and the most is %d and %d; split it",
 			len(arrays), len(g.scalars), MaxArrays, MaxScalars)
 	}
 	return &Code{Source: g.source(arrays, whole.typ, result), Result: whole.typ.strong(), Scalars: g.scalars}, nil

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
@@ -48,7 +47,7 @@ const noVariable = -1
 // Parse reads an expression. Its errors match cuda.ErrInvalid.
 func Parse(text string) (*Expr, error) {
 	if len(text) > MaxBytes {
-		return nil, errclass.Errorf(cuda.ErrInvalid, "the expression has %d bytes, and the most is %d; split it", len(text), MaxBytes)
+		return nil, errclass.Invalid("the expression has %d bytes, and the most is %d; split it", len(text), MaxBytes)
 	}
 	p := parser{text: text}
 	p.advance()
@@ -222,7 +221,7 @@ func (p *parser) fail(format string, args ...any) int { return p.failAt(p.start,
 
 func (p *parser) failAt(offset int, format string, args ...any) int {
 	if p.err == nil {
-		p.err = errclass.Errorf(cuda.ErrInvalid, "column %d of the expression %.80q: %s", offset+1, p.text, fmt.Sprintf(format, args...))
+		p.err = errclass.Invalid("column %d of the expression %.80q: %s", offset+1, p.text, fmt.Sprintf(format, args...))
 	}
 	p.token = ""
 	return 0

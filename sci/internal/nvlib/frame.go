@@ -24,14 +24,14 @@ type Frame struct {
 func (fr *Frame) Call(f *Function, args ...int) error {
 	fr.used = 0
 	if f == nil {
-		return errclass.Errorf(cuda.ErrNotSupported, "the library has no such routine for this element type")
+		return errclass.Unsupported("the library has no such routine for this element type")
 	}
 	if len(args) != len(f.Narrow) || len(args) > maxArguments {
 		return fmt.Errorf("%s takes %d arguments, and was given %d", f.Name, len(f.Narrow), len(args))
 	}
 	for i, arg := range args {
 		if f.Narrow[i] && (arg < math.MinInt32 || arg > math.MaxInt32) {
-			return errclass.Errorf(cuda.ErrNotSupported, "%s takes 32-bit sizes, and argument %d is %d; split the problem", f.Name, i, arg)
+			return errclass.Unsupported("%s takes 32-bit sizes, and argument %d is %d; split the problem", f.Name, i, arg)
 		}
 		fr.words[i] = int64(arg)
 	}

@@ -59,7 +59,7 @@ func (c *Call) describe(array any) (cuda.ArrayInterface, cuda.MemoryKind, error)
 	described, kind, err := c.Stream.Describe(array)
 	if errors.Is(err, cuda.ErrInvalid) && c.StreamIsOpen() {
 		if _, scalar := expr.ScalarOf(array); scalar {
-			err = errclass.Errorf(cuda.ErrInvalid, "%v is a scalar, and an array is needed; pass a slice, such as []%[1]T{%[1]v}", array)
+			err = errclass.Invalid("%v is a scalar, and an array is needed; pass a slice, such as []%[1]T{%[1]v}", array)
 		}
 	}
 	return described, kind, err
