@@ -7,7 +7,7 @@ import (
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 )
 
-// A batch is checked operations that start together. Its caller has the turn of all their communicators.
+// A batch is checked operations that start together. Its caller has called life.Enter on all their communicators.
 //
 // It makes one Native call on each stream, each inside the one before, and calls NCCL in the innermost. So every
 // buffer is held and checked before anything runs, and NCCL's group stays on one thread.
@@ -35,7 +35,7 @@ func (b *batch) run() error {
 	if b.entered == nil {
 		b.entered = b.enter
 	}
-	err := b.descend()
+	err := b.nextNative()
 	// After an abort, NCCL's call may succeed and do nothing.
 	for i := range b.operations {
 		if failure := b.operations[i].comm.life.Failure(); failure != nil {
@@ -45,7 +45,7 @@ func (b *batch) run() error {
 	return err
 }
 
-func (b *batch) descend() error {
+func (b *batch) nextNative() error {
 	s := b.streams[len(b.handles)]
 	reads, writes := len(b.reads), len(b.writes)
 	for i := range b.operations {
@@ -67,7 +67,7 @@ func (b *batch) descend() error {
 
 func (b *batch) enter(stream uintptr) error {
 	if b.handles = append(b.handles, stream); len(b.handles) < len(b.streams) {
-		return b.descend()
+		return b.nextNative()
 	}
 	if b.operations[0].comm.handle == 0 {
 		return b.copyLocally()
@@ -85,7 +85,7 @@ func (b *batch) enter(stream uintptr) error {
 	return err
 }
 
-// copyLocally is what every operation comes to for the one rank of the CPU device.
+// copyLocally runs the operations on the CPU device, where with one rank each is only a copy.
 func (b *batch) copyLocally() error {
 	if err := b.joinStreams(); err != nil {
 		return err

@@ -23,12 +23,12 @@ type Comm struct {
 	handle     libnccl.Comm // 0 on the CPU device
 	life       *lifetime.Life
 	session    *rendezvous.Session // nil unless it was made by Join, with others
-	// serial orders the turns that a group takes.
+	// serial is the order in which a group enters its communicators, which keeps two groups from deadlocking.
 	serial uint64
-	// streams counts those that ran an operation. A Device that is closing tells of its work in no other way.
+	// streams counts the streams that ran an operation. drain waits on it if the Device is closing, and so cannot Sync.
 	streams *lifetime.Counter
 
-	// These belong to the call whose turn it is.
+	// These are guarded by life.Enter.
 	lastStream *cuda.Stream
 	single     batch
 }
@@ -53,7 +53,8 @@ func newComm(dev *cuda.Device, rank, size int, session *rendezvous.Session) *Com
 	return c
 }
 
-// open ties c to its Device. That has a goroutine of its own, as a stuck driver must not delay an abort.
+// open starts a goroutine that closes or fails c when its Device does. It is not the one that life runs, because a call that
+// is stuck in the driver must not delay an abort.
 func (c *Comm) open() *Comm {
 	go func() {
 		ticker := time.NewTicker(devicePollInterval)

@@ -15,7 +15,7 @@ var ErrAborted = lifetime.ErrAborted
 // failed names the public call that an error comes from.
 func failed(call string, err error) error { return errclass.InCall("nccl."+call, err) }
 
-// checkContext refuses one that has ended already, before anything has begun that would have to be aborted.
+// checkContext refuses a nil context, and one that has ended already, so that it aborts no communicator.
 func checkContext(ctx context.Context) error {
 	if ctx == nil {
 		return errclass.Nil("context")

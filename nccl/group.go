@@ -55,7 +55,7 @@ func groupOf(ctx context.Context) *group {
 	return g
 }
 
-// add takes o or, if there is a refusal, dooms the group with it.
+// add appends o. If refusal is set, it records that instead, and none of the group will run.
 func (g *group) add(o *operation, refusal error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()

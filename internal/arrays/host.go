@@ -123,7 +123,7 @@ func (h *Host) transfer(flat []byte, gather bool) {
 	}
 }
 
-// copyElements needs layouts that have one shape, or of which one is contiguous, so that they always have a plan.
+// copyElements needs layouts of one shape, or one that is contiguous, so that a copy between them can always be planned.
 func copyElements(dst unsafe.Pointer, dstLayout strides.Layout, src unsafe.Pointer, srcLayout strides.Layout) {
 	p, _ := strides.PlanCopy(dstLayout, srcLayout)
 	run := dstLayout.Elem

@@ -74,7 +74,7 @@ func Mirror(args []MirrorArg) (*MirrorPlan, error) {
 		}
 		regionOf[i] = p.alone(i)
 	}
-	// Overlaps that a write would reveal must be kept, so they go first. The rest are kept where they can be.
+	// Overlaps with an argument that is written must be kept, so those are grouped first. Others are kept if possible.
 	for _, written := range [...]bool{true, false} {
 		for i := range args {
 			for j := range i {
@@ -190,7 +190,8 @@ func (p *MirrorPlan) image(r region) []byte {
 	return staged
 }
 
-// alone packs an argument, unless its own strides are acceptable and waste nothing, or make its elements overlap.
+// alone returns a region for argument i only. It keeps its strides if the kernel takes them and its elements leave no gaps
+// or overlap each other. Otherwise it is packed row-major.
 func (p *MirrorPlan) alone(i int) *region {
 	host := p.host(i)
 	if p.mayKeepStrides(i) && (host.gapless() || host.SelfOverlaps()) {

@@ -21,7 +21,7 @@ func (j job) build() (*result, error) {
 		j.headerDirs = locate.Headers(c.Path, c.Version/1000)
 	}
 	// Stamps come first, so that a header edited meanwhile makes the entry a miss.
-	found := j.survey(c.Path)
+	found := j.scanHeaders(c.Path)
 	j.relativeIncludes = found.relativeIncludes
 	res := &result{compilerVersion: c.Version, stamps: found.stamps, untracked: found.absolute || found.relativeIncludes && j.unit.Open}
 
@@ -46,7 +46,7 @@ func (j job) build() (*result, error) {
 	}
 	out.Log = withoutNoise(out.Log)
 	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}
-	if err := sign(&image, <-debug); err != nil {
+	if err := addSignatures(&image, <-debug); err != nil {
 		return nil, fmt.Errorf("compile %s: reading the output of %s: %w", j.unit.Name, c, err)
 	}
 	for i, symbol := range out.Symbols {
@@ -80,8 +80,8 @@ func inSlot(c *nvrtc.Compiler, job nvrtc.Job) (*nvrtc.Output, error) {
 	return c.Compile(job)
 }
 
-// sign takes types from the debug build, where there is one and it agrees with the image.
-func sign(image *object.Image, debug *nvrtc.Output) (err error) {
+// addSignatures takes types from the debug build, where there is one and it agrees with the image.
+func addSignatures(image *object.Image, debug *nvrtc.Output) (err error) {
 	if image.Format != object.LTOIR {
 		if image.Kernels, image.Globals, err = signature.FromImage(image.Format, image.Data); err != nil {
 			return err
@@ -90,7 +90,7 @@ func sign(image *object.Image, debug *nvrtc.Output) (err error) {
 	if debug == nil {
 		return nil
 	}
-	if image.Format == object.LTOIR { // It is opaque, so the debug build speaks for it.
+	if image.Format == object.LTOIR { // LTO-IR cannot be read, so the debug build gives all.
 		image.Kernels, image.Globals, _ = signature.FromImage(object.Cubin, debug.Data)
 	}
 	if kernels, globals, err := signature.FromDebug(debug.Data); err == nil {

@@ -62,7 +62,8 @@ func Check(ctx context.Context, src object.Source, noCache bool) (accepted bool,
 	return err == nil, err
 }
 
-// run asks again with each header that only the preprocessor could name, so that the key always covers them all.
+// run compiles again, with the header added, whenever the compiler asks for one that a macro named. That keeps every header
+// in the key.
 func run(ctx context.Context, src object.Source, j job) (*result, *source.Unit, error) {
 	var asked []string
 	var lastRefusal error

@@ -34,15 +34,15 @@ type job struct {
 	key              diskcache.Key
 }
 
-// A flight is a compilation that any number of callers wait for.
-type flight struct {
+// A compilation is one run of a job, which any number of callers with the same key wait for.
+type compilation struct {
 	done   chan struct{}
 	result *result
 	err    error
 }
 
 var (
-	flights sync.Map // diskcache.Key to *flight
+	inProgress sync.Map // diskcache.Key to *compilation
 	// slots bounds the threads and the memory that compiling takes.
 	slots = make(chan struct{}, max(2, runtime.NumCPU()))
 )
@@ -64,18 +64,18 @@ func (j job) shared(ctx context.Context) (*result, error) {
 		fmt.Sprint(j.target, j.checkOnly), j.recordedDir()}, j.headerDirs...)...)
 
 	var cache diskcache.Cache
-	f := &flight{done: make(chan struct{})}
+	f := &compilation{done: make(chan struct{})}
 	isFirst := true
 	if !j.noCache && !hasSideEffects(j.unit.Flags) {
 		cache = diskcache.Default()
 		if res, ok := j.load(cache); ok {
 			return res, nil
 		}
-		other, found := flights.LoadOrStore(j.key, f)
-		f, isFirst = other.(*flight), !found
+		other, found := inProgress.LoadOrStore(j.key, f)
+		f, isFirst = other.(*compilation), !found
 	}
 	if isFirst {
-		go j.fly(f, cache)
+		go j.buildAndCache(f, cache)
 	}
 	select {
 	case <-f.done:
@@ -85,10 +85,10 @@ func (j job) shared(ctx context.Context) (*result, error) {
 	}
 }
 
-func (j job) fly(f *flight, cache diskcache.Cache) {
+func (j job) buildAndCache(f *compilation, cache diskcache.Cache) {
 	defer close(f.done)
-	defer flights.CompareAndDelete(j.key, f)
-	// A flight may have landed since our caller looked.
+	defer inProgress.CompareAndDelete(j.key, f)
+	// Another compilation may have filled the cache since shared looked in it.
 	var ok bool
 	if f.result, ok = j.load(cache); ok {
 		return

@@ -55,7 +55,7 @@ func decodeResult(entry []byte) (*result, bool) {
 	return r, err == nil && whole && (r.code == nil || len(r.code.Images) == 1)
 }
 
-// current says whether the installation is as it was.
+// current says whether every stamp still matches its file.
 func (r *result) current() bool {
 	for path, stamp := range r.stamps {
 		if diskcache.Stamp(path) != stamp {

@@ -8,14 +8,14 @@ import (
 // A Graph is work to run many times. Its nodes are in an order that respects their edges.
 type Graph struct {
 	Nodes []Node
-	// Placed gives the real address of placeholders that no Alloc of the graph's stands for.
+	// Placed gives the real address of each placeholder that has no Alloc in the graph.
 	Placed Relocations
 }
 
 // A Node runs its Ops in sequence, after the nodes at the indices in After.
 type Node struct {
-	// ID names the node to an Executable. IDs are small and unique, also across the bodies of conditionals.
-	// The nodes of a Child have none that counts.
+	// ID names the node to an Executable. IDs are small and unique, also across the bodies of conditionals. The IDs of a
+	// Child's nodes are ignored.
 	ID       int
 	Ops      []Op
 	After    []int
@@ -39,7 +39,7 @@ type (
 		Event Event
 		Wait  bool
 	}
-	// An Alloc makes memory for the nodes after it, which know it by a placeholder.
+	// An Alloc allocates memory, which the nodes after it address by its placeholder.
 	Alloc struct {
 		Placeholder Ptr
 		Bytes       int
@@ -153,7 +153,7 @@ func (l *Launch) Clone() *Launch {
 	return &c
 }
 
-// Enqueue gives e an op that it can take, and reports whether op was one.
+// Enqueue passes op to the method of e that takes it. known is false if Enqueuer has no such method.
 func Enqueue(e Enqueuer, op Op) (known bool, err error) {
 	switch op := op.(type) {
 	case *Launch:

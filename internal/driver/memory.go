@@ -16,7 +16,7 @@ type Pooler interface {
 type PoolConfig struct {
 	Kind      MemoryKind
 	Shareable bool
-	// MaxBytes is what the caller will keep to, or 0.
+	// MaxBytes is a limit that the caller enforces, or 0 for none.
 	MaxBytes int
 	ID       [16]byte
 }
@@ -24,8 +24,9 @@ type PoolConfig struct {
 // A Descriptor names memory or an event to another process. Only a back end can read it.
 type Descriptor [64]byte
 
-// A Pool hands out memory. Device memory is allocated and freed in a stream's order. For the other kinds the
-// stream is an idle one, the host may use the memory on return, and Free comes after all work and may block.
+// A Pool allocates memory. Device memory is allocated and freed in a stream's order. For the other kinds the caller passes
+// an idle stream, the host may use the memory once Alloc returns, and Free is called only after all work that uses it, and
+// may block.
 type Pool interface {
 	Alloc(s Stream, bytes int) (Ptr, error)
 	Free(s Stream, p Ptr, bytes int) error
@@ -55,7 +56,7 @@ type Importer interface {
 	Unimport(p Ptr) error
 }
 
-// A Fencer is a Context whose streams can count in memory that processes share.
+// A Fencer is a Context whose streams can set and wait for counters in memory that processes share.
 type Fencer interface {
 	// MapFences maps a file of 32-bit counters, and leaves file to the caller.
 	MapFences(file *os.File, bytes int) (Fences, error)
@@ -77,7 +78,7 @@ type Idler interface{ Idle() (bool, error) }
 
 // A Reserver is a Context with virtual memory.
 type Reserver interface {
-	// Reserve takes addresses for Device memory, and no memory.
+	// Reserve reserves addresses for Device memory, and allocates nothing.
 	Reserve(bytes int) (Region, error)
 }
 

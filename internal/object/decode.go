@@ -150,7 +150,7 @@ func (d *decoder) number(limit int) int {
 	return int(n)
 }
 
-// each reads a count and then that many items. Nothing is allocated on the count's word alone.
+// each reads a count and then that many items. It allocates as they are read, since the count may be false.
 func (d *decoder) each(item func()) {
 	n := d.number(len(d.rest))
 	if d.items += n; d.items > maxItems {

@@ -24,7 +24,7 @@ func Validate(img Image) error { return validate(img, new(ctype.Checker)) }
 
 func validate(img Image, types *ctype.Checker) error {
 	_, err := inspect(img.Format, img.Data)
-	// An empty program is whole, which is known where the architecture did not come from the text.
+	// PTX that defines nothing is accepted if it comes with an Arch, as ours does. Otherwise it may be truncated.
 	if err != nil && (img.Arch == "" || !errors.Is(err, ptx.ErrEmpty)) {
 		return refuse(img.Format, err)
 	}

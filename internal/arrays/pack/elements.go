@@ -20,12 +20,12 @@ func Elements(pointee *ctype.Type, elem *dtype.Type) (align int, err error) {
 	case pointee.Size == elem.Size() && pointee.Kind == elem.C().Kind && elem.C().Elem == nil && !elem.IsComposite():
 		return pointee.Size, nil
 	}
-	verdict := judge(pointee, elem)
-	return verdict.align, verdict.asElement
+	c := compatibilityOf(pointee, elem)
+	return c.align, c.asElement
 }
 
-// A verdict says how one Go type may stand for one device type.
-type verdict struct {
+// A compatibility says how one Go type may stand for one device type.
+type compatibility struct {
 	align     int
 	asElement error
 	byValue   error
@@ -33,24 +33,24 @@ type verdict struct {
 	part *ctype.Type
 }
 
-type pairing struct {
+type typePair struct {
 	device *ctype.Type
 	host   *dtype.Type
 }
 
-// maxVerdicts keeps a service that compiles for ever from keeping every program's types.
-const maxVerdicts = 1 << 13
+// maxCached bounds compatibilities, which would otherwise keep the types of every program that was ever compiled.
+const maxCached = 1 << 13
 
 var (
-	verdicts     sync.Map // pairing to *verdict
-	verdictCount atomic.Uint64
+	compatibilities sync.Map // typePair to *compatibility
+	cachedCount     atomic.Uint64
 )
 
-func judge(t *ctype.Type, elem *dtype.Type) *verdict {
-	if v, ok := verdicts.Load(pairing{t, elem}); ok {
-		return v.(*verdict)
+func compatibilityOf(t *ctype.Type, elem *dtype.Type) *compatibility {
+	if v, ok := compatibilities.Load(typePair{t, elem}); ok {
+		return v.(*compatibility)
 	}
-	v := &verdict{align: alignOf(t), byValue: sameLayout(t, elem)}
+	v := &compatibility{align: alignOf(t), byValue: sameLayout(t, elem)}
 	if v.byValue != nil && !tiles(t, elem) {
 		v.asElement = v.byValue
 		if !elem.IsComposite() || isScalar(t) {
@@ -64,10 +64,10 @@ func judge(t *ctype.Type, elem *dtype.Type) *verdict {
 			}
 		}
 	}
-	if verdictCount.Add(1)%maxVerdicts == 0 {
-		verdicts.Clear()
+	if cachedCount.Add(1)%maxCached == 0 {
+		compatibilities.Clear()
 	}
-	verdicts.Store(pairing{t, elem}, v)
+	compatibilities.Store(typePair{t, elem}, v)
 	return v
 }
 

@@ -80,12 +80,12 @@ func reflected(dst []byte, t *ctype.Type, v any) error {
 	case t.Kind == ctype.View:
 		return errclass.Invalid("got %s; pass an array of rank %d", goType, t.Len)
 	default:
-		verdict := judge(t, elem)
-		if verdict.byValue != nil {
-			return verdict.byValue
+		c := compatibilityOf(t, elem)
+		if c.byValue != nil {
+			return c.byValue
 		}
-		if verdict.part != nil {
-			return putComplex(dst, verdict.part, elem, src)
+		if c.part != nil {
+			return putComplex(dst, c.part, elem, src)
 		}
 		if len(src) != len(dst) {
 			return errclass.Invalid("%s has %d bytes, and the parameter %d", goType, len(src), len(dst))

@@ -14,8 +14,8 @@ import (
 	"github.com/gocudacore/cuda/internal/compile/diskcache"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
-	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/signature"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
@@ -78,7 +78,7 @@ func Link(req Request) (*object.Code, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("link %s: %w", req.Name, err)
 		}
-		image, err := job.sign(data)
+		image, err := job.addSignatures(data)
 		if err != nil {
 			return nil, fmt.Errorf("link %s: reading the linker's output: %w", req.Name, err)
 		}
@@ -166,8 +166,8 @@ func (job Job) key(library string) diskcache.Key {
 	return diskcache.NewKey(lists...)
 }
 
-// sign gives what is in the linked image the types and aliases that it had in the inputs.
-func (job Job) sign(data []byte) (object.Image, error) {
+// addSignatures gives what is in the linked image the types and aliases that it had in the inputs.
+func (job Job) addSignatures(data []byte) (object.Image, error) {
 	image := object.Image{Format: job.Format, Arch: job.Arch, Data: data}
 	if job.Format == object.PTX {
 		image.Arch = strings.Replace(job.Arch, "sm_", "compute_", 1)

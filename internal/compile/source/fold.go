@@ -13,8 +13,8 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// A folder gathers the headers that a Unit can reach into its Headers.
-type folder struct {
+// A headerCollector gathers the headers that a Unit can reach into its Headers.
+type headerCollector struct {
 	unit *Unit
 	// memory holds the headers given as text, by cleaned name.
 	memory map[string]string
@@ -37,7 +37,7 @@ type file struct {
 }
 
 func fold(u *Unit, fsys fs.FS, more []string) error {
-	f := folder{unit: u, fsys: fsys, memory: map[string]string{}, names: map[file]string{}, numbers: map[string]int{}, external: map[string]bool{}}
+	f := headerCollector{unit: u, fsys: fsys, memory: map[string]string{}, names: map[file]string{}, numbers: map[string]int{}, external: map[string]bool{}}
 	f.bytes = len(u.Text)
 	toolkitDirs, err := f.openDirs()
 	if err != nil {
@@ -73,7 +73,7 @@ func fold(u *Unit, fsys fs.FS, more []string) error {
 }
 
 // openDirs makes the include directories absolute, and sets apart those of NVIDIA's headers, which are too many to copy.
-func (f *folder) openDirs() (toolkitDirs []string, err error) {
+func (f *headerCollector) openDirs() (toolkitDirs []string, err error) {
 	for i, dir := range f.unit.IncludeDirs {
 		abs, err := filepath.Abs(dir)
 		if err != nil || dir == "" {
@@ -92,7 +92,7 @@ func (f *folder) openDirs() (toolkitDirs []string, err error) {
 	return toolkitDirs, nil
 }
 
-func (f *folder) openMemory() error {
+func (f *headerCollector) openMemory() error {
 	given := f.unit.Headers
 	f.unit.Headers = map[string]string{}
 	names := slices.Sorted(maps.Keys(given))
@@ -111,7 +111,7 @@ func (f *folder) openMemory() error {
 }
 
 // rewrite resolves the includes of one file, and makes them use the names in unit.Headers.
-func (f *folder) rewrite(from file, text string) (string, error) {
+func (f *headerCollector) rewrite(from file, text string) (string, error) {
 	includes, computed := Scan(text)
 	if computed {
 		f.computed = append(f.computed, from)
@@ -134,7 +134,7 @@ func (f *folder) rewrite(from file, text string) (string, error) {
 	return out.String() + text[done:], nil
 }
 
-func (f *folder) drain() (err error) {
+func (f *headerCollector) drain() (err error) {
 	for len(f.pending) > 0 && err == nil {
 		next := f.pending[0]
 		f.pending = f.pending[1:]
@@ -146,7 +146,7 @@ func (f *folder) drain() (err error) {
 }
 
 // resolve returns the name that an include must use.
-func (f *folder) resolve(from file, include Include) (string, error) {
+func (f *headerCollector) resolve(from file, include Include) (string, error) {
 	found, suggestion, ok := f.find(from, include)
 	if !ok {
 		f.external[include.Name] = true
@@ -156,7 +156,7 @@ func (f *folder) resolve(from file, include Include) (string, error) {
 }
 
 // find follows the preprocessor's order, and suggests a name for what it finds.
-func (f *folder) find(from file, include Include) (found file, suggestion string, ok bool) {
+func (f *headerCollector) find(from file, include Include) (found file, suggestion string, ok bool) {
 	name := cleanName(include.Name)
 	if include.Quoted && !path.IsAbs(name) {
 		beside := file{path.Join(path.Dir(from.path), name), from.onDisk}
@@ -181,7 +181,7 @@ func (f *folder) find(from file, include Include) (found file, suggestion string
 	return file{}, "", false
 }
 
-func (f *folder) exists(candidate file) bool {
+func (f *headerCollector) exists(candidate file) bool {
 	if candidate.onDisk {
 		return isRegular(os.Stat(candidate.path))
 	}
@@ -190,7 +190,7 @@ func (f *folder) exists(candidate file) bool {
 }
 
 // add reads a file once, however many ways lead to it, so that #pragma once holds.
-func (f *folder) add(found file, suggestion string) (string, error) {
+func (f *headerCollector) add(found file, suggestion string) (string, error) {
 	if found.onDisk {
 		if dir, err := filepath.EvalSymlinks(path.Dir(found.path)); err == nil {
 			found.path = path.Join(filepath.ToSlash(dir), path.Base(found.path))
@@ -215,7 +215,7 @@ func (f *folder) add(found file, suggestion string) (string, error) {
 	return name, nil
 }
 
-func (f *folder) read(found file) (string, error) {
+func (f *headerCollector) read(found file) (string, error) {
 	if text, ok := f.memory[found.path]; ok && !found.onDisk {
 		return text, f.checkRoom(int64(len(text)))
 	}
@@ -234,7 +234,7 @@ func (f *folder) read(found file) (string, error) {
 	return string(data), err
 }
 
-func (f *folder) checkRoom(bytes int64) error {
+func (f *headerCollector) checkRoom(bytes int64) error {
 	switch {
 	case len(f.names) >= maxHeaders:
 		return fmt.Errorf("the source reaches more than %d headers", maxHeaders)
@@ -244,9 +244,9 @@ func (f *folder) checkRoom(bytes int64) error {
 	return nil
 }
 
-// freeName keeps a suggestion only where including that name would lead to this very file, and otherwise
-// numbers it, so that it hides no other header.
-func (f *folder) freeName(found file, suggestion string) string {
+// freeName returns suggestion if including that name would lead to this very file. Otherwise it numbers the name, so that it
+// hides no other header.
+func (f *headerCollector) freeName(found file, suggestion string) string {
 	if isPlainName(suggestion) {
 		first, _, _ := f.find(file{}, Include{Name: suggestion})
 		if _, taken := f.unit.Headers[suggestion]; !taken && (first == found || first.onDisk && sameFile(first.path, found.path)) {

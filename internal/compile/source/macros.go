@@ -11,7 +11,7 @@ import (
 
 // A macroSearch looks for each word once in each directory where a macro names a header.
 type macroSearch struct {
-	*folder
+	*headerCollector
 	words    []string
 	origins  []file
 	hasWord  map[string]bool
@@ -20,11 +20,11 @@ type macroSearch struct {
 }
 
 // followMacros adds, under the name that a macro would spell, every file that some macro mentions.
-func (f *folder) followMacros(main file, required []string) error {
+func (f *headerCollector) followMacros(main file, required []string) error {
 	if len(f.computed)+len(required) == 0 {
 		return nil
 	}
-	s := macroSearch{folder: f, hasWord: map[string]bool{}, hasDir: map[file]bool{}, required: map[string]bool{}}
+	s := macroSearch{headerCollector: f, hasWord: map[string]bool{}, hasDir: map[file]bool{}, required: map[string]bool{}}
 	for _, word := range required {
 		s.required[word] = true
 	}
@@ -84,7 +84,7 @@ func (s *macroSearch) extend(origins []file, words []string) error {
 	return nil
 }
 
-func (f *folder) alias(from file, word string) error {
+func (f *headerCollector) alias(from file, word string) error {
 	_, isHeader := f.unit.Headers[word]
 	if _, isAlias := f.unit.Aliases[word]; isHeader || isAlias || path.IsAbs(cleanName(word)) {
 		return nil
@@ -126,7 +126,7 @@ func fileWords(text string) []string {
 	return words
 }
 
-// isNumber spares the search a macro's table of constants.
+// isNumber keeps the constants of a macro's table from being looked up as headers.
 func isNumber(word string) bool { return strings.Trim(word, "0123456789.+-eEfF{}") == "" }
 
 // headersIn stops at maxListed entries, as a file system can be endless.

@@ -16,7 +16,7 @@ type goTypes struct {
 
 	prefix   string
 	names    scope
-	structs  map[goStruct]string // to its name, by all else
+	structs  map[goStruct]string // the name of each struct that is declared
 	elements map[string]*element // by Go type
 }
 

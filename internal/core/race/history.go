@@ -8,8 +8,8 @@ import (
 	"github.com/gocudacore/cuda/internal/arrays/strides"
 )
 
-// A History remembers the uses of one allocation that may still be running. The zero value is ready.
-// It serves the first Detector that uses it, and others pass it by.
+// A History remembers the uses of one allocation that may still be running. The zero value is ready. It belongs to the first
+// Detector that uses it, and other Detectors ignore it.
 type History struct {
 	detector atomic.Pointer[Detector]
 	records  []record // oldest first, under the detector's lock
@@ -34,12 +34,12 @@ type Conflict struct {
 	EarlierTimeline, LaterTimeline string
 }
 
-// A use is an operation that was let through.
+// A use is an operation that Use or UseOpen accepted.
 type use struct {
 	op       Op
 	timeline string
 	at       epoch
-	// open means that the host is at work on the memory, which no wait can come after.
+	// open is set while the host is working on the memory. No stream's wait can order an operation after that.
 	open bool
 }
 
@@ -58,8 +58,9 @@ func (t *Timeline) Use(op Op, accesses []Access) *Conflict {
 	return t.add(&use{op: op, timeline: t.name}, accesses)
 }
 
-// UseOpen is Use for work that the host itself does. Until done is called, it conflicts with the operations of
-// every timeline, t included; then the host has seen it. Done is never nil, and does nothing after a conflict.
+// UseOpen is Use for work that the host itself does. Until done is called, it conflicts with the operations of every
+// timeline, t included. After that it counts as waited for by the host. done is never nil, and does nothing after a
+// conflict.
 func (t *Timeline) UseOpen(op Op, accesses []Access) (conflict *Conflict, done func()) {
 	d := t.detector
 	d.mu.Lock()
@@ -129,8 +130,8 @@ func (h *History) conflict(t *Timeline, later *record) *record {
 	return nil
 }
 
-// remember adds a record, and drops those that the host has seen or that the new one stands for: whatever
-// would race with them would race with it.
+// remember adds a record. It drops those that the host has waited for, and those that the new one makes redundant because
+// whatever races with them races with it too.
 func (h *History) remember(t *Timeline, later *record) {
 	h.records = slices.DeleteFunc(h.records, func(r record) bool {
 		return !r.open && (t.detector.host.includes(r.at) ||
@@ -166,7 +167,7 @@ func footprintOf(a Access) footprint {
 	return f
 }
 
-// overlaps says no where the search gives up, since a false report would stop a correct program.
+// overlaps reports false if the search for a shared byte gives up, since a false report would stop a correct program.
 func (f *footprint) overlaps(other *footprint) bool {
 	if f.hi <= other.lo || other.hi <= f.lo {
 		return false
@@ -175,7 +176,7 @@ func (f *footprint) overlaps(other *footprint) bool {
 	return strides.SurelyOverlap(a.first, a.layout, b.first, b.layout)
 }
 
-// covers may miss that f holds all of other, which costs only a record.
+// covers reports whether f holds all of other. It may wrongly report false, which only keeps one record more.
 func (f *footprint) covers(other *footprint) bool {
 	if f.lo > other.lo || f.hi < other.hi {
 		return false

@@ -22,8 +22,8 @@ type Detector struct {
 	retired []epoch
 }
 
-// An epoch names an operation by its timeline's slot and its number. A slot's numbers go on rising when another
-// timeline takes it over, so old clocks stay true.
+// An epoch names an operation by its timeline's slot and its number. A timeline that reuses a slot continues its numbers, so
+// that old clocks stay valid.
 type epoch struct {
 	slot int
 	tick uint64
@@ -42,7 +42,7 @@ func (d *Detector) NewTimeline(name string) *Timeline {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	t := &Timeline{detector: d, name: name}
-	// Taking over a slot puts this timeline after the closed one, which is true already if the host has seen that end.
+	// Reusing a slot orders this timeline after the closed one, which is true already if the host has waited for that.
 	i := slices.IndexFunc(d.retired, d.host.includes)
 	if i < 0 && len(d.retired) > maxRetired {
 		i = 0
@@ -125,7 +125,7 @@ func (t *Timeline) follows(e epoch) bool {
 
 func (c clock) includes(e epoch) bool { return e.slot < len(c) && e.tick <= c[e.slot] }
 
-// join needs c to have every slot.
+// join raises c to include m. c must have an entry for every slot.
 func (c clock) join(m Mark) {
 	for slot, tick := range m.waited {
 		c[slot] = max(c[slot], tick)

@@ -31,7 +31,7 @@ func isUsers(function, file string) bool {
 	if rest, ok := strings.CutPrefix(function, module); ok && (strings.HasPrefix(rest, ".") || strings.HasPrefix(rest, "/")) {
 		return strings.HasSuffix(file, "_test.go") || strings.HasPrefix(rest, "/examples/")
 	}
-	// These only ever pass a call along.
+	// Frames of these packages only pass a call along, so they are skipped.
 	pkg, _, _ := strings.Cut(function, ".")
 	return pkg != "runtime" && pkg != "reflect" && pkg != "sync" && pkg != "slices" && pkg != ""
 }

@@ -11,7 +11,7 @@ type streams struct {
 type stream struct {
 	*Timeline
 	opened int
-	// producer keeps the timeline for good, as an array can name the stream at any time.
+	// producer is set by Producer, and keeps the timeline for ever, as an array can name the stream at any time.
 	producer bool
 }
 

@@ -16,24 +16,24 @@ type turnstile struct {
 // New returns an Enqueuer whose callers take turns on stream.
 func New(stream driver.Enqueuer) driver.Enqueuer { return &turnstile{stream: stream} }
 
-func (t *turnstile) pass(enqueue func() error) error {
+func (t *turnstile) locked(enqueue func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return enqueue()
 }
 
 func (t *turnstile) Launch(l *driver.Launch) error {
-	return t.pass(func() error { return t.stream.Launch(l) })
+	return t.locked(func() error { return t.stream.Launch(l) })
 }
 
 func (t *turnstile) Copy(dst, src driver.Ptr, bytes int) error {
-	return t.pass(func() error { return t.stream.Copy(dst, src, bytes) })
+	return t.locked(func() error { return t.stream.Copy(dst, src, bytes) })
 }
 
 func (t *turnstile) CopyStrided(c driver.StridedCopy) error {
-	return t.pass(func() error { return t.stream.CopyStrided(c) })
+	return t.locked(func() error { return t.stream.CopyStrided(c) })
 }
 
 func (t *turnstile) Fill(f driver.StridedFill) error {
-	return t.pass(func() error { return t.stream.Fill(f) })
+	return t.locked(func() error { return t.stream.Fill(f) })
 }

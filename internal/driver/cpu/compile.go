@@ -14,7 +14,7 @@ import (
 	"github.com/gocudacore/cuda/internal/object"
 )
 
-// Compile does three things at once: it compiles, asks NVRTC for its opinion, and builds the worker.
+// Compile does three things at once: it compiles, checks the source with NVRTC, and builds the worker.
 func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module, error) {
 	if err := d.Err(); err != nil {
 		return nil, err
@@ -30,12 +30,12 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 		return nil, fmt.Errorf("compile %s: %w", unit.Name, err)
 	}
 	workerProgram := inBackground(d.compiler.Worker)
-	opinion := inBackground(func() (bool, error) { return compile.Check(ctx, req.Source, req.NoCache) })
+	nvrtcCheck := inBackground(func() (bool, error) { return compile.Check(ctx, req.Source, req.NoCache) })
 
 	compiled, err := d.compiler.Compile(ctx, unit, !req.NoCache)
 	// Waiting even after a failure means that a caller who then exits leaves no compiler running.
 	program, workerErr := workerProgram(ctx)
-	accepted, refusal := opinion(ctx)
+	accepted, refusal := nvrtcCheck(ctx)
 	if accepted {
 		err = blameHostCompiler(err, unit)
 	}
@@ -52,8 +52,8 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 	return d.load(w, compiled, unit.Name)
 }
 
-// blameHostCompiler makes ErrNotSupported of an error in a line that NVRTC has compiled too. An error about no one
-// line is of a kind that NVRTC finds only later, such as too much shared memory.
+// blameHostCompiler is for a source that NVRTC accepts. It turns the host compiler's error at a line into ErrNotSupported.
+// An error with no line, such as too much shared memory, stays: NVRTC's check stops before it would find that.
 func blameHostCompiler(err error, unit *source.Unit) error {
 	var refusal *errclass.CompileError
 	if !errors.As(err, &refusal) || unit.Mentions("__GOCUDA_CPU__") ||

@@ -40,9 +40,9 @@ type device struct {
 
 	workerMu sync.Mutex
 	worker   *worker.Worker
-	// workerUsers counts the modules loaded or being loaded. dismissed is set when the worker is ended for want of any.
+	// workerUsers counts the modules loaded or being loaded. stoppedIdle is set when releaseWorker ends the worker.
 	workerUsers int
-	dismissed   *atomic.Bool
+	stoppedIdle *atomic.Bool
 	overlays    map[driver.Ptr]arena.Overlay
 }
 
@@ -73,7 +73,7 @@ func (d *device) lose(err error) {
 	d.loseOnce.Do(func() {
 		d.err = err
 		close(d.lost)
-		// The caller may be the worker's own goroutine, and the worker may be starting.
+		// stopWorker must not run here: the caller may be the worker's own goroutine, or the worker may be starting.
 		go d.stopWorker()
 	})
 }
@@ -87,7 +87,7 @@ func (d *device) Release() error {
 	return d.arena.Close()
 }
 
-// use keeps the arena mapped until users.Done.
+// use adds to users, which keeps the arena mapped until the caller calls users.Done.
 func (d *device) use() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -98,7 +98,7 @@ func (d *device) use() error {
 	return nil
 }
 
-// startWorker returns the device's worker, which stays until each call is matched by one of leaveWorker.
+// startWorker returns the device's worker, which stays until each call is matched by one of releaseWorker.
 func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 	d.workerMu.Lock()
 	defer d.workerMu.Unlock()
@@ -110,13 +110,13 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 		return d.worker, nil
 	}
 	var err error
-	dismissed := new(atomic.Bool)
-	d.dismissed = dismissed
+	stoppedIdle := new(atomic.Bool)
+	d.stoppedIdle = stoppedIdle
 	d.worker, err = worker.Start(worker.Config{
 		Program: program, Arena: d.arena, AllowRaces: d.opts.AllowSharedRaces,
 		Print: driver.Output{Writer: d.opts.Output, Logger: d.opts.Logger}.Print,
 		Exited: func(err error) {
-			if !dismissed.Load() {
+			if !stoppedIdle.Load() {
 				d.lose(errclass.Errorf(errclass.ErrDeviceLost, "device lost: %w", err))
 			}
 		},
@@ -128,22 +128,23 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 	return d.worker, d.shareWithWorker()
 }
 
-// workerPatience is how long a worker stays with no code to run.
-const workerPatience = time.Second
+// workerIdleTime is how long a worker stays with no code to run.
+const workerIdleTime = time.Second
 
-// leaveWorker ends an idle worker, as a notebook that opens a Device in a cell never closes the one before.
-func (d *device) leaveWorker() {
+// releaseWorker undoes startWorker, and ends the worker after workerIdleTime with no users. A notebook that opens a Device
+// each time that a cell runs never closes the earlier ones.
+func (d *device) releaseWorker() {
 	d.workerMu.Lock()
 	defer d.workerMu.Unlock()
 	if d.workerUsers--; d.workerUsers > 0 {
 		return
 	}
-	time.AfterFunc(workerPatience, func() {
+	time.AfterFunc(workerIdleTime, func() {
 		d.workerMu.Lock()
 		w := d.worker
 		idle := d.workerUsers == 0 && w != nil && d.Err() == nil
 		if idle {
-			d.dismissed.Store(true)
+			d.stoppedIdle.Store(true)
 			d.worker = nil
 		}
 		d.workerMu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// An event is its latest recording.
+// An event holds the mark of its latest Record.
 type event struct {
 	device *device
 	handle uintptr
@@ -31,7 +31,7 @@ func (e *event) Destroy() error { return nil }
 func (e *event) Done() (bool, error) {
 	m := e.latest.Load()
 	done := m == nil || m.isReached()
-	// In this order, a mark that a fault skipped to is never taken for finished work.
+	// A fault also closes reached, so Err is checked afterwards: skipped work must not read as finished.
 	if err := e.device.Err(); err != nil {
 		return false, err
 	}
@@ -92,7 +92,7 @@ type mark struct {
 	time    time.Time
 }
 
-// mark enqueues one.
+// mark enqueues a new mark.
 func (s *stream) mark() *mark {
 	m := &mark{device: s.device, reached: make(chan struct{})}
 	s.enqueueNow(m)

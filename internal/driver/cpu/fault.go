@@ -111,7 +111,7 @@ func (d *device) describeAddress(p driver.Ptr) (adjective, where string) {
 	return "out-of-bounds", fmt.Sprintf("at %#x, which is not memory of this device", p)
 }
 
-// placeAmong places an offset by the nearest named range.
+// placeAmong describes where an offset lies, relative to the nearest named range.
 func placeAmong(offset int, ranges []image.Range, noun string) string {
 	where, nearest := "outside every "+noun, math.MaxInt
 	for _, r := range ranges {

@@ -70,7 +70,7 @@ func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
 
 func (s *stream) Alloc(bytes int) (driver.Ptr, error) {
 	p, err := s.device.alloc(driver.Device, bytes)
-	// A GPU's pool would hand on what this stream is yet to free.
+	// A GPU's pool would reuse the memory of this stream's pending frees, so wait for those and try again.
 	if errors.Is(err, errclass.ErrOutOfMemory) && s.pendingFrees.Load() > 0 {
 		if _, total := s.device.arena.Usage(); bytes <= total && s.Sync(context.Background()) == nil {
 			return s.device.alloc(driver.Device, bytes)

@@ -30,13 +30,13 @@ type module struct {
 
 func (d *device) load(w *worker.Worker, compiled *image.Image, name string) (driver.Module, error) {
 	if err := d.use(); err != nil {
-		d.leaveWorker()
+		d.releaseWorker()
 		return nil, err
 	}
 	defer d.users.Done()
 	base, err := d.arena.Alloc(driver.Device, compiled.Size)
 	if err != nil {
-		d.leaveWorker()
+		d.releaseWorker()
 		return nil, err
 	}
 	m := &module{device: d, worker: w, image: compiled, name: name, base: base}
@@ -128,7 +128,7 @@ func (m *module) Unload() error {
 
 func (m *module) release() {
 	d := m.device
-	defer d.leaveWorker()
+	defer d.releaseWorker()
 	err := m.worker.Protect(worker.Protection{Address: uint64(m.base), Size: uint64(m.image.Size), Flags: worker.Read | worker.Write})
 	d.mu.Lock()
 	d.modules = slices.DeleteFunc(d.modules, func(other *module) bool { return other == m })

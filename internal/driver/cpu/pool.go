@@ -26,7 +26,7 @@ type pool struct {
 	descriptors map[driver.Ptr]driver.Descriptor
 	end         int64
 	held, peak  int
-	// frees are enqueued, and keep the file open.
+	// frees counts the frees that are still enqueued, which keep the file open.
 	frees     int
 	destroyed bool
 }
@@ -109,7 +109,7 @@ type poolRelease struct {
 	bytes int
 }
 
-// The last one closes the file.
+// A poolRelease runs even on a lost device, because the last one closes the file.
 func (poolRelease) notifies() {}
 
 func (r poolRelease) run(d *device) (err error) {

@@ -112,7 +112,7 @@ func (s *stream) enqueue(op operation) error {
 	return nil
 }
 
-// enqueueNow saves an idle stream a goroutine, for an operation that is brief or that the caller will wait for.
+// enqueueNow runs op on the caller's goroutine if the stream is idle. op must be brief, or one that the caller waits for.
 func (s *stream) enqueueNow(op operation) {
 	if !s.claim(op) {
 		return

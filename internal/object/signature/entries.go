@@ -7,8 +7,8 @@ import (
 	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
-// A source reads entries. They can refer to each other, and to long names and lists of attributes, any number of
-// times, so it fails once the work done is out of all proportion to their size.
+// A source reads DWARF entries. They can refer to each other, and to long names and lists of attributes, any number of
+// times, so it fails once it has used up work, which is in proportion to their size.
 type source struct {
 	data *dwarf.Data
 	work int64

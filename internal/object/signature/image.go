@@ -108,7 +108,7 @@ func readPTX(m *ptx.Module) contents {
 	return c
 }
 
-// fromPTX trusts no sign: compilers declare signed parameters as unsigned.
+// fromPTX gives integers no sign, because compilers declare signed parameters as unsigned.
 func fromPTX(v ptx.Variable) *ctype.Type {
 	switch {
 	case v.Aggregate || v.Size == 0:
@@ -126,7 +126,7 @@ func fromPTX(v ptx.Variable) *ctype.Type {
 	return usable(&ctype.Type{Kind: ctype.Opaque, Size: v.Size, Align: v.Align})
 }
 
-// readFatbin keeps what holds whichever member the driver picks.
+// readFatbin keeps only what is true of every member, since the driver picks one.
 func readFatbin(data []byte) (contents, error) {
 	members, err := fatbin.Parse(data)
 	if err != nil {

@@ -35,7 +35,7 @@ func Reconcile(k ctype.Kernel, sizes []int) ctype.Kernel {
 	return refine(sized, k)
 }
 
-// refine returns the kernel that is certain, with the names and types of detailed wherever they fit it.
+// refine returns certain, with the parameters' names and types taken from detailed wherever they fit it.
 func refine(certain, detailed ctype.Kernel) ctype.Kernel {
 	switch {
 	case detailed.Untyped:

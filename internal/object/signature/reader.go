@@ -74,7 +74,7 @@ func (r *Reader) Variable(variable *dwarf.Entry) (*ctype.Type, error) {
 	return t, r.err
 }
 
-// usable is the function usable. It pays for each part of t, as whatever uses the signature visits them all.
+// usable calls the function usable, and spends work for each part of t, as users of the signature visit them all.
 func (r *Reader) usable(t *ctype.Type) *ctype.Type {
 	const nodesPerWork = 16
 	nodes, err := r.checker.Check(t)
@@ -97,7 +97,7 @@ func (r *Reader) convert(offset dwarf.Offset, how reach) *ctype.Type {
 	if t, ok := r.types[key]; ok {
 		return t
 	}
-	// This is what a type that contains itself, or is nested too deeply, comes to.
+	// A type that contains itself, or is nested too deeply, gets this entry.
 	r.types[key] = opaque("", 0)
 	if r.depth < 4*ctype.MaxDepth {
 		r.depth++
@@ -198,7 +198,7 @@ func (r *Reader) array(e *dwarf.Entry, how reach) *ctype.Type {
 		}
 		t = arrayOf(t, extent)
 	}
-	// A const copies every axis.
+	// The rank is bounded because constant copies every axis.
 	for axis, rank := t, 0; axis.Kind == ctype.Array; axis = axis.Elem {
 		if rank++; rank > ctype.MaxDepth {
 			return opaque("", t.Size)
@@ -252,7 +252,7 @@ func (r *Reader) indexScopes() {
 	}))
 }
 
-// holder returns the entry that has attr on e's behalf: a definition leaves some to its declaration.
+// holder returns the entry that has attr: e itself, or the declaration that e defines.
 func (r *Reader) holder(e *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry {
 	const maxHops = 4
 	for range maxHops {

@@ -91,7 +91,7 @@ func includeDirsBeside(libDir string) []string {
 	for _, base := range bases {
 		for _, dir := range []string{filepath.Join(base, "include"), filepath.Join(base, "include", "cccl")} {
 			// A conda prefix's own include directory is full of headers for the host.
-			if slices.ContainsFunc(landmarks, func(name string) bool { return exists(filepath.Join(dir, name)) }) {
+			if slices.ContainsFunc(markerFiles, func(name string) bool { return exists(filepath.Join(dir, name)) }) {
 				dirs = append(dirs, dir)
 			}
 		}
@@ -99,7 +99,7 @@ func includeDirsBeside(libDir string) []string {
 	return dirs
 }
 
-var landmarks = []string{runtimeHeader, "nv/target", "crt/mma.h", "curand_kernel.h"}
+var markerFiles = []string{runtimeHeader, "nv/target", "crt/mma.h", "curand_kernel.h"}
 
 // Holding returns the path of name in the first of dirs that has it.
 func Holding(dirs []string, name string) string {

@@ -141,13 +141,13 @@ func ignoredPrefixes() string {
 
 var loaded sync.Map // file name to *dynlib.Library
 
-// load opens file after its companions, which the loader would miss in most conda and pip installations.
+// load opens file after its dependencies, which the loader would miss in most conda and pip installations.
 func load(file string) (*dynlib.Library, error) {
 	if lib, ok := loaded.Load(file); ok {
 		return lib.(*dynlib.Library), nil
 	}
-	for _, companion := range companions(file) {
-		_, _ = load(companion) // If it matters, the library itself fails and names it.
+	for _, dependency := range dependencies(file) {
+		_, _ = load(dependency) // If it matters, the library itself fails and names it.
 	}
 	lib, err := dynlib.Open(file)
 	if err == nil {
@@ -156,8 +156,8 @@ func load(file string) (*dynlib.Library, error) {
 	return lib, err
 }
 
-// companions lists NVIDIA's libraries that file needs, or opens later by bare name.
-func companions(file string) []string {
+// dependencies lists NVIDIA's libraries that file needs, or opens later by bare name.
+func dependencies(file string) []string {
 	resolved, err := filepath.EvalSymlinks(file)
 	if err != nil {
 		return nil

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Overlapping visits would hold tasks back for ever, so newcomers wait for a gate to empty. Someone inside may be
-// waiting for a newcomer, or stay long, so that lasts for yieldTime, and is not tried again for yieldPause if it fails.
+// If goroutines keep entering a Gate before the last one leaves, its tasks never run, so Yield waits for it to empty. One
+// inside may be waiting for the caller, so Yield gives up after yieldTime, and does not wait again within yieldPause.
 const (
 	yieldTime  = 100 * time.Millisecond
 	yieldPause = time.Second
@@ -18,7 +18,7 @@ type Gate struct {
 	inside   int
 	deferred []func()
 	running  Counter
-	// started is closed when the deferred tasks start. yielding is when newcomers began to wait for that.
+	// started is closed when the deferred tasks start. yielding is when the first Yield began to wait for that.
 	started  chan struct{}
 	yielding time.Time
 }
@@ -31,7 +31,7 @@ func (g *Gate) Enter() {
 	<-g.running.Zero()
 }
 
-// Yield comes before an Enter from outside. It waits briefly for the gate to empty, if tasks are held back.
+// Yield waits briefly for the gate to empty, if tasks are deferred. Call it before Enter, unless already inside.
 func (g *Gate) Yield() {
 	g.mu.Lock()
 	if len(g.deferred) > 0 && time.Since(g.yielding) > yieldPause {

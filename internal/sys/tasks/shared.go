@@ -5,13 +5,13 @@ import (
 	"sync/atomic"
 )
 
-// A Shared task is done once for all who ask before it starts.
+// A Shared lets concurrent callers share one run of a task. The zero value is ready.
 type Shared struct {
 	mu      sync.Mutex
 	started atomic.Uint64
 }
 
-// Do returns after a run that started after the call: of task, or of another caller's.
+// Do runs task, unless another caller's run started after this call did. Then it only waits for that run.
 func (t *Shared) Do(task func()) {
 	before := t.started.Load()
 	t.mu.Lock()

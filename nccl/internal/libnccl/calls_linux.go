@@ -72,7 +72,7 @@ import (
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
-// A Call is passed as it lies, so this compiles only if the sizes agree.
+// A Call is passed to C without conversion. This compiles only if its size is that of gn_call.
 var _ [C.sizeof_gn_call]byte = [unsafe.Sizeof(Call{})]byte{}
 
 var opened struct {
@@ -167,7 +167,7 @@ func (c Comm) Abort(waitUnused func()) error {
 // Destroy frees the communicator. It waits for its work, and for every graph that recorded some to be destroyed.
 func (c Comm) Destroy() error { return check(C.gn_destroy(C.uintptr_t(c))) }
 
-// inGroup holds the thread because a group belongs to one.
+// inGroup runs f in one of NCCL's groups. It locks the thread, because NCCL keeps the group in thread-local state.
 func inGroup(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

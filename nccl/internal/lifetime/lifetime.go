@@ -1,7 +1,7 @@
 // Package lifetime decides when a communicator may be called, when it is aborted and when it is freed.
 //
-// Calls take turns. One goroutine owns the handle: it watches for failures, and it alone aborts or destroys,
-// which frees nothing until no call and no graph is left.
+// Calls run one at a time, between Enter and Leave, which is called their turn. One goroutine owns the handle: it watches
+// for failures, and it alone aborts or destroys, which frees nothing until no call and no graph is left.
 package lifetime
 
 import (
@@ -38,13 +38,13 @@ var errClosed = fmt.Errorf("the communicator is %w", cuda.ErrClosed)
 const (
 	// pollInterval bounds how late a failure, or the deadline of a blocked call, is noticed.
 	pollInterval = 10 * time.Millisecond
-	// graphGrace is how long Close waits for graphs that were just closed, which let go in the background.
+	// graphGrace is how long Close waits for graphs that were just closed, which leave Graphs in the background.
 	graphGrace = 200 * time.Millisecond
 )
 
 // A Life is the state of one communicator.
 type Life struct {
-	// Graphs counts those that recorded an operation. It may grow only during a turn.
+	// Graphs counts the graphs that recorded an operation. It may grow only between Enter and Leave.
 	Graphs Counter
 
 	turn chan struct{}

@@ -24,7 +24,7 @@ const (
 	saltSize = 32
 	// maxReason keeps a message within its 16-bit length, however it is escaped.
 	maxReason = 4096
-	// exchangeTimeout bounds each step that needs nothing but the other side's attention.
+	// exchangeTimeout bounds each read or write that the other side should answer at once.
 	exchangeTimeout = 10 * time.Second
 )
 
@@ -52,7 +52,7 @@ type message struct {
 	Failure    string `json:",omitempty"`
 }
 
-func farewell(failure error) message {
+func lastMessage(failure error) message {
 	if failure == nil {
 		return message{Goodbye: true}
 	}
@@ -129,9 +129,9 @@ func (c *channel) receive() (m message, err error) {
 	return m, err
 }
 
-// end sends a last message. If that fails the other side is gone, or learns as much from the closing.
+// end sends a last message. If that fails, the other side is gone, or will see the connection close.
 func (c *channel) end(failure error) {
-	_ = c.send(farewell(failure))
+	_ = c.send(lastMessage(failure))
 	c.conn.Close()
 }
 

@@ -58,7 +58,7 @@ func FuzzMessage(f *testing.F) {
 		var err error
 		fuzztest.Bounded(t, len(plain), func() { got, err = c.receive() })
 
-		last, encodeErr := json.Marshal(farewell(errors.New(string(plain))))
+		last, encodeErr := json.Marshal(lastMessage(errors.New(string(plain))))
 		require.NoError(t, encodeErr)
 		require.LessOrEqual(t, len(last)+key.Overhead(), math.MaxUint16, "any reason fits a frame")
 		if err != nil {
@@ -69,8 +69,8 @@ func FuzzMessage(f *testing.F) {
 		end()
 		s := new(Session)
 		s.lost, s.lose = context.WithCancelCause(t.Context())
-		m := &meeting{Config: Config{Size: 4}, session: s, over: over, present: map[int]*guest{}}
-		err = m.admit(&guest{channel: c, rank: got.Rank, size: got.Size})
+		m := &meeting{Config: Config{Size: 4}, session: s, over: over, present: map[int]*client{}}
+		err = m.admit(&client{channel: c, rank: got.Rank, size: got.Size})
 		if require.Equal(t, got.Size == 4 && got.Rank >= 1 && got.Rank < 4, err == nil); err == nil {
 			require.ErrorContains(t, lost(s), "died", "it said no more")
 		}

@@ -13,21 +13,21 @@ import (
 	"github.com/gocudacore/cuda/nccl/internal/lifetime"
 )
 
-// A guest has shown that it knows the secret.
-type guest struct {
+// A client is a connection to rank 0 that has proved that it knows the secret.
+type client struct {
 	*channel
 	rank, size int
 }
 
-// A meeting is rank 0's side, until all have come.
+// A meeting is rank 0's state until all the other ranks have connected.
 type meeting struct {
 	Config
 	session            *Session
-	arrived, departed  chan *guest
+	arrived, departed  chan *client
 	refused, listenErr chan error
 	// over ends with the meeting. present is not changed after that.
 	over    context.Context
-	present map[int]*guest
+	present map[int]*client
 }
 
 func (s *Session) host(ctx context.Context, cfg Config, payload func() ([]byte, error)) error {
@@ -37,12 +37,12 @@ func (s *Session) host(ctx context.Context, cfg Config, payload func() ([]byte, 
 	}
 	over, end := context.WithCancel(context.Background())
 	m := &meeting{
-		Config: cfg, session: s, over: over, present: map[int]*guest{},
-		arrived: make(chan *guest), departed: make(chan *guest), refused: make(chan error), listenErr: make(chan error, 1),
+		Config: cfg, session: s, over: over, present: map[int]*client{},
+		arrived: make(chan *client), departed: make(chan *client), refused: make(chan error), listenErr: make(chan error, 1),
 	}
 	go m.accept(listener)
 	err = m.gather(ctx)
-	// The listener goes before any rank does, so that a next meeting at this address cannot mix with this one.
+	// Close the listener before any rank gets the payload, so that a rank's next Meet at this address cannot reach it.
 	listener.Close()
 	end()
 	for _, g := range m.present {
@@ -86,7 +86,7 @@ func (m *meeting) gather(ctx context.Context) error {
 	return nil
 }
 
-func (m *meeting) admit(g *guest) error {
+func (m *meeting) admit(g *client) error {
 	switch {
 	case g.size != m.Size || g.rank < 1 || g.rank >= m.Size:
 		return fmt.Errorf("%w: a process came as rank %d of %d, but rank 0 has a size of %d", cuda.ErrInvalid, g.rank, g.size, m.Size)
@@ -97,7 +97,7 @@ func (m *meeting) admit(g *guest) error {
 	go func() {
 		end := g.awaitEnd(g.rank)
 		if !post(m, m.departed, g) {
-			m.session.hear(end)
+			m.session.noteEnd(end)
 		}
 	}()
 	return nil
@@ -124,12 +124,12 @@ func (m *meeting) accept(listener net.Listener) {
 			m.listenErr <- err
 			return
 		}
-		go m.greet(conn)
+		go m.handshake(conn)
 	}
 }
 
-// greet runs beside the meeting, so that a connection that says nothing delays no other.
-func (m *meeting) greet(conn net.Conn) {
+// handshake runs on its own goroutine, so that a connection that sends nothing delays no other.
+func (m *meeting) handshake(conn net.Conn) {
 	stop := closeWhenDone(m.over, conn)
 	g, err := m.identify(conn)
 	if stop() && err == nil && post(m, m.arrived, g) {
@@ -141,7 +141,7 @@ func (m *meeting) greet(conn net.Conn) {
 	conn.Close()
 }
 
-func (m *meeting) identify(conn net.Conn) (*guest, error) {
+func (m *meeting) identify(conn net.Conn) (*client, error) {
 	if err := conn.SetDeadline(time.Now().Add(exchangeTimeout)); err != nil {
 		return nil, err
 	}
@@ -151,15 +151,15 @@ func (m *meeting) identify(conn net.Conn) (*guest, error) {
 	}
 	hello, err := c.receive()
 	if errors.Is(err, errWrongKey) {
-		_ = c.send(farewell(err)) // The guest cannot open this either, and so learns what is wrong.
+		_ = c.send(lastMessage(err)) // The client cannot decrypt this either, and so reports the mismatch.
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &guest{channel: c, rank: hello.Rank, size: hello.Size}, conn.SetDeadline(time.Time{})
+	return &client{channel: c, rank: hello.Rank, size: hello.Size}, conn.SetDeadline(time.Time{})
 }
 
-// post reports whether the meeting was still there to take value.
+// post sends value to gather, and reports false if the meeting is over.
 func post[T any](m *meeting, to chan<- T, value T) bool {
 	select {
 	case to <- value:

@@ -94,11 +94,11 @@ func (s *Session) visit(ctx context.Context, cfg Config) error {
 		return err
 	}
 	s.Payload, s.channels = reply.Payload, []*channel{c}
-	go func() { s.hear(c.awaitEnd(0)) }()
+	go func() { s.noteEnd(c.awaitEnd(0)) }()
 	return nil
 }
 
-func (s *Session) hear(end error) {
+func (s *Session) noteEnd(end error) {
 	if end != nil {
 		s.lose(end)
 	}

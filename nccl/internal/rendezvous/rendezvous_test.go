@@ -107,9 +107,9 @@ func TestAbsentRanks(t *testing.T) {
 	require.ErrorContains(t, err, "15, 16, and 3 more never came")
 
 	cfg.Size = 4
-	guest, host := begin(within(t, time.Minute), cfg, 2), begin(within(t, time.Second), cfg, 0)
+	client, host := begin(within(t, time.Minute), cfg, 2), begin(within(t, time.Second), cfg, 0)
 	require.ErrorContains(t, (<-host).err, "rank 1, 3 never came")
-	require.ErrorContains(t, (<-guest).err, "rank 0 gave up: of 4 ranks, rank 1, 3 never came")
+	require.ErrorContains(t, (<-client).err, "rank 0 gave up: of 4 ranks, rank 1, 3 never came")
 }
 
 func TestOthersDoNotDisturb(t *testing.T) {
@@ -151,10 +151,10 @@ func TestRanksThatDisagree(t *testing.T) {
 
 func TestPayloadFails(t *testing.T) {
 	cfg, ctx, cause := config(t, 2), within(t, time.Minute), errors.New("mine")
-	guest := begin(ctx, cfg, 1)
+	client := begin(ctx, cfg, 1)
 	_, err := Meet(ctx, cfg, func() ([]byte, error) { return nil, cause })
 	require.ErrorIs(t, err, cause)
-	require.ErrorContains(t, (<-guest).err, "rank 0 gave up: mine")
+	require.ErrorContains(t, (<-client).err, "rank 0 gave up: mine")
 }
 
 func TestListensOnlyWhereTold(t *testing.T) {

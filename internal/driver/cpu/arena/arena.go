@@ -23,8 +23,8 @@ const Granule = 4096
 
 const (
 	minGap, maxGap = 256 << 10, 256 << 20
-	// Beyond crowded allocations, gaps shrink to save address space.
-	crowded = 16 << 10
+	// With more than manyAllocations, the gaps between them shrink to save address space.
+	manyAllocations = 16 << 10
 	// A freed block keeps its pages, and is reused once this many blocks, or bytes, of its size were freed after it.
 	quarantineBlocks, quarantineBytes = 16, 32 << 20
 	maxCachedBytes                    = 256 << 20
@@ -113,7 +113,7 @@ func (a *Arena) take(size int) *block {
 		a.cached[size], a.cachedBytes = queue[1:], a.cachedBytes-size
 		return queue[0]
 	}
-	if len(a.blocks) < crowded {
+	if len(a.blocks) < manyAllocations {
 		if b := a.carve(size + min(max(size, minGap), maxGap)); b != nil {
 			return b
 		}
@@ -231,7 +231,7 @@ func (a *Arena) Forbid(p driver.Ptr, bytes int) {
 	a.mark(int(p-a.base)-within, within, true)
 }
 
-// mark takes the offset of a granule.
+// mark updates the table for the bytes from offset, which must start a granule.
 func (a *Arena) mark(offset, bytes int, valid bool) {
 	if a.closed {
 		return

@@ -50,7 +50,7 @@ func mapAnywhere(file *os.File, size int) (uintptr, error) {
 	return address, nil
 }
 
-// discard only saves memory, so a failure is of no consequence.
+// discard gives pages back to the system. It ignores a failure, which only wastes memory.
 func (m mapping) discard(offset, bytes int) {
 	_ = syscall.Madvise(m.memory[offset:][:bytes], syscall.MADV_REMOVE)
 }

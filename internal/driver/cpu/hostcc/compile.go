@@ -34,7 +34,7 @@ func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (
 		cache = diskcache.Default()
 	}
 	b := &build{compiler: c, unit: u, settings: readSettings(u), lines: map[string][]string{}}
-	// Which of the two dialects it is follows from the identity, and is not worth a process to find out.
+	// The key leaves out the dialect, which follows from the identity and would cost a process to find out.
 	key := u.Key(slices.Concat([]string{"cpu", imageVersion, sourcesDigest()}, c.identity, linkFlags(),
 		b.compileFlags(dialect{}), b.compileFlags(dialect{clang: true}))...)
 	if data, ok := cache.Get(key); ok {
@@ -65,7 +65,7 @@ func (c *Compiler) Compile(ctx context.Context, u *source.Unit, useCache bool) (
 	return m, nil
 }
 
-// A build is one source's way through the compiler.
+// A build is the state of compiling one source.
 type build struct {
 	settings
 	compiler *Compiler

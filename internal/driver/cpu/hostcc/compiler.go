@@ -109,7 +109,7 @@ func (c *Compiler) readDialect() (dialect, error) {
 	return d, nil
 }
 
-// command keeps out the variables that would change the result behind the cache's back.
+// command removes the environment variables that would change the result without changing the cache key.
 func (c *Compiler) command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, args...)
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
@@ -124,7 +124,7 @@ func (c *Compiler) command(ctx context.Context, dir string, args ...string) *exe
 	return cmd
 }
 
-// errRefused means that the compiler ran, and its messages say what it disliked.
+// errRefused means that the compiler ran and rejected its input. Its messages say why.
 var errRefused = errors.New("the compiler failed")
 
 // run adds the compiler's messages to log.

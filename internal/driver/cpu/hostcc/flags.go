@@ -94,7 +94,7 @@ func (s settings) compileFlags(d dialect) []string {
 		// Package image pads each variable, follows each kernel's references, and places thread-local storage.
 		"-ffunction-sections", "-fdata-sections", "-fPIC", "-fno-plt", "-fno-semantic-interposition", "-ftls-model=initial-exec",
 		"-fno-asynchronous-unwind-tables", "-fno-threadsafe-statics", "-fno-math-errno",
-		// What kernels get away with on a GPU.
+		// Kernels rely on undefined behaviour of these kinds, which works on a GPU.
 		"-fno-strict-aliasing", "-fwrapv", "-fno-finite-loops", "-fno-delete-null-pointer-checks",
 		// Every access must reach a hook, from the line that made it.
 		"-fsanitize=thread,alignment,integer-divide-by-zero,shift-exponent,float-cast-overflow", "-fsanitize-recover=float-cast-overflow",

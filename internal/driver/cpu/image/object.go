@@ -97,7 +97,7 @@ func (o *Object) Padded() []byte {
 
 func paddedSize(size int) int { return (size + 2*arena.Granule - 1) / arena.Granule * arena.Granule }
 
-// A reach is what some code can come to use.
+// A reach is the set of symbols that some code refers to, directly or not.
 type reach struct {
 	variables []*elf.Symbol
 	undefined []string

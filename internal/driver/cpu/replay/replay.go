@@ -58,7 +58,7 @@ func (e *executable) Update(g *driver.Graph) error {
 
 func (e *executable) Destroy() error { return e.ended.Destroy() }
 
-// A run is one launch on its way into a stream.
+// A run is the state of one Launch while its nodes are being enqueued.
 type run struct {
 	*executable
 	stream driver.Stream

@@ -22,7 +22,7 @@ const (
 const (
 	// maxNesting is of brackets of any kind.
 	maxNesting = 1024
-	// Steps are looks at a token. Some rules search a whole statement, or the whole source, each time that they apply.
+	// A step is one look at a token. They are limited because some rules search a whole statement or source each time.
 	freeSteps, stepsPerToken = 1 << 20, 1 << 10
 )
 
@@ -32,8 +32,8 @@ type Options struct {
 	IsLibrary func(file string) bool
 	// DefaultDevice makes a function with no qualifier a device function, instead of an error.
 	DefaultDevice bool
-	// MissingReturns are the last lines of functions that can end without their result. A GPU then returns
-	// nonsense, but a host compiler takes it that this never happens.
+	// MissingReturns are the last lines of functions that can end without returning a value. A GPU then returns garbage, but
+	// a host compiler assumes that this never happens.
 	MissingReturns []Position
 	// Bypassed are the lines of variables whose initialization a goto or a switch jumps over.
 	Bypassed []Position
@@ -78,9 +78,9 @@ type translator struct {
 	// kernelTemplates and deviceFunctions hold the unqualified names declared so far.
 	kernelTemplates, deviceFunctions map[string]bool
 	entries                          int
-	// steps are those left. Once they run out no token matches anything, so that every search ends.
+	// steps counts those that are left. At 0 no token matches anything, so that every search ends.
 	steps int
-	// spentAt is the token that took the last.
+	// spentAt is the token at which steps ran out.
 	spentAt int
 }
 

@@ -47,7 +47,7 @@ func readMessage(r io.Reader) (h header, payload []byte, err error) {
 	if h.Size > maxPayload {
 		return h, nil, fmt.Errorf("a message of %d bytes", h.Size)
 	}
-	// A kernel can corrupt the worker, so memory is taken only as the bytes come.
+	// A kernel can corrupt the worker, so h.Size is not trusted: the buffer grows only as bytes arrive.
 	if payload, err = io.ReadAll(io.LimitReader(r, int64(h.Size))); err == nil && len(payload) < int(h.Size) {
 		err = io.ErrUnexpectedEOF
 	}

@@ -69,7 +69,7 @@ func Start(config Config) (*Worker, error) {
 			go w.listen(r)
 			return w, nil
 		}
-		// Each process has its libraries somewhere else.
+		// The arena's address may be taken by a library. A new process gets other addresses, so try again.
 		if err := w.reap(); w.cmd.ProcessState.ExitCode() != addressTaken || attempt == attempts {
 			return nil, err
 		}
@@ -134,7 +134,7 @@ func (w *Worker) begin(kind messageKind, payload []byte, report func(Report)) (u
 	return id, c
 }
 
-// send relies on an os.File keeping each Write whole.
+// send needs no lock, because an os.File never interleaves two Writes.
 func (w *Worker) send(kind messageKind, id uint64, payload []byte) {
 	if _, err := w.socket.Write(message(kind, id, payload)); err != nil {
 		w.Kill()

@@ -11,8 +11,8 @@ import (
 	"github.com/gocudacore/cuda/internal/compile/source"
 )
 
-// A survey walks every header of the installation that a source can reach, whatever the conditions around each include.
-type survey struct {
+// A headerScan walks every header of the installation that a source can reach, whatever the conditions around each include.
+type headerScan struct {
 	dirs []string
 	// stamps cover those headers, and the directories searched, which change when a header is added.
 	stamps map[string]string
@@ -26,9 +26,9 @@ type survey struct {
 // libraryStamps remembers each NVRTC as it was first used: one replaced on disk is still the old one in this process.
 var libraryStamps sync.Map
 
-func (j job) survey(library string) *survey {
+func (j job) scanHeaders(library string) *headerScan {
 	first, _ := libraryStamps.LoadOrStore(library, diskcache.Stamp(library))
-	s := &survey{dirs: slices.Concat(j.toolkitDirs(), j.headerDirs), stamps: map[string]string{library: first.(string)}, isFile: map[string]bool{}}
+	s := &headerScan{dirs: slices.Concat(j.toolkitDirs(), j.headerDirs), stamps: map[string]string{library: first.(string)}, isFile: map[string]bool{}}
 	for _, name := range slices.Concat(j.unit.External, j.unit.MacroWords) {
 		s.search(name)
 	}
@@ -41,7 +41,7 @@ func (j job) survey(library string) *survey {
 	return s
 }
 
-func (s *survey) search(name string) {
+func (s *headerScan) search(name string) {
 	for _, dir := range s.dirs {
 		if isStandIn(name) || s.visit(filepath.Join(dir, name)) {
 			return
@@ -50,7 +50,7 @@ func (s *survey) search(name string) {
 }
 
 // visit says whether path is a file.
-func (s *survey) visit(path string) bool {
+func (s *headerScan) visit(path string) bool {
 	if isFile, seen := s.isFile[path]; seen {
 		return isFile
 	}
