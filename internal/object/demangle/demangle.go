@@ -55,7 +55,7 @@ func read(symbol string, options ...itanium.Option) itanium.AST {
 
 func parse(symbol string, options ...itanium.Option) (tree itanium.AST, err error) {
 	defer func() {
-		if r := recover(); r != nil { // Some malformed symbols make the library panic.
+		if r := recover(); r != nil { // The library recovers from its syntax errors, but not from its internal ones.
 			err = fmt.Errorf("%v", r)
 		}
 	}()
