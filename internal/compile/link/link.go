@@ -15,6 +15,7 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
+	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/signature"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
@@ -77,7 +78,7 @@ func Link(req Request) (*object.Code, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("link %s: %w", req.Name, err)
 		}
-		image, err := job.sign(data)
+		image, err := job.addSignatures(data)
 		if err != nil {
 			return nil, fmt.Errorf("link %s: reading the linker's output: %w", req.Name, err)
 		}
@@ -165,8 +166,8 @@ func (job Job) key(library string) diskcache.Key {
 	return diskcache.NewKey(lists...)
 }
 
-// sign gives what is in the linked image the types and aliases that it had in the inputs.
-func (job Job) sign(data []byte) (object.Image, error) {
+// addSignatures gives what is in the linked image the types and aliases that it had in the inputs.
+func (job Job) addSignatures(data []byte) (object.Image, error) {
 	image := object.Image{Format: job.Format, Arch: job.Arch, Data: data}
 	if job.Format == object.PTX {
 		image.Arch = strings.Replace(job.Arch, "sm_", "compute_", 1)
@@ -203,3 +204,6 @@ func hint(log string) string {
 func nameOf(code *object.Code, index int) string {
 	return cmp.Or(code.Name, fmt.Sprint("input ", index))
 }
+
+// IsHostObject says whether data can be an input of the format HostObject.
+func IsHostObject(data []byte) bool { return cubin.IsHostObject(data) }
