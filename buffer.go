@@ -93,54 +93,54 @@ func (b *Buffer) Close() error { return failed("Buffer.Close", b.core().Close())
 
 // View returns the same bytes as another type. If the sizes differ the last axis, which must be dense, is rescaled.
 func (b *Buffer) View(t DType) (*Buffer, error) {
-	return b.view("View", t, func(l strides.Layout) (_ strides.Layout, _ int, err error) {
+	return b.view("View", t, func(l strides.Layout) (strides.Layout, error) {
 		if t.t == nil {
-			return l, 0, core.ErrNoDType
+			return l, core.ErrNoDType
 		}
-		return atStart(l.View(t.Size()))
+		return l.View(t.Size())
 	})
 }
 
 // Slice returns the view from lo up to hi along the first axis.
 func (b *Buffer) Slice(lo, hi int) (*Buffer, error) {
-	return b.view("Slice", b.DType(), func(l strides.Layout) (strides.Layout, int, error) { return l.Slice(0, lo, hi, 1) })
+	v, err := b.core().Slice(0, lo, hi, 1)
+	return cast[Buffer](v), failed("Slice", err)
 }
 
 // SliceAxis returns the view of every step-th index from lo up to hi along an axis. A negative step walks the
 // same range backwards, from hi-1, and a negative axis counts from the last.
 func (b *Buffer) SliceAxis(axis, lo, hi, step int) (*Buffer, error) {
-	return b.view("SliceAxis", b.DType(), func(l strides.Layout) (strides.Layout, int, error) { return l.Slice(axis, lo, hi, step) })
+	v, err := b.core().Slice(axis, lo, hi, step)
+	return cast[Buffer](v), failed("SliceAxis", err)
 }
 
 // Reshape returns a view with the same elements in row-major order. One extent may be -1, for whatever is left.
 // It never copies, so it refuses a shape that the strides cannot express.
 func (b *Buffer) Reshape(shape ...int) (*Buffer, error) {
-	return b.view("Reshape", b.DType(), func(l strides.Layout) (strides.Layout, int, error) { return atStart(l.Reshape(slices.Clone(shape))) })
+	return b.view("Reshape", b.DType(), func(l strides.Layout) (strides.Layout, error) { return l.Reshape(slices.Clone(shape)) })
 }
 
 // Transpose returns a view whose axis i is b's axes[i]. With no axes it reverses them.
 func (b *Buffer) Transpose(axes ...int) (*Buffer, error) {
-	return b.view("Transpose", b.DType(), func(l strides.Layout) (strides.Layout, int, error) { return atStart(l.Transpose(axes)) })
+	return b.view("Transpose", b.DType(), func(l strides.Layout) (strides.Layout, error) { return l.Transpose(axes) })
 }
 
 // Broadcast returns a view that repeats b's elements to fill shape, by NumPy's rules. It is for reading.
 func (b *Buffer) Broadcast(shape ...int) (*Buffer, error) {
-	return b.view("Broadcast", b.DType(), func(l strides.Layout) (strides.Layout, int, error) { return atStart(l.Broadcast(slices.Clone(shape))) })
+	return b.view("Broadcast", b.DType(), func(l strides.Layout) (strides.Layout, error) { return l.Broadcast(slices.Clone(shape)) })
 }
 
-// view returns a view of t, whose layout and offset in bytes change works out from b's layout.
-func (b *Buffer) view(name string, t DType, change func(strides.Layout) (strides.Layout, int, error)) (*Buffer, error) {
+// view returns a view of t, at b's address, whose layout change works out from b's.
+func (b *Buffer) view(name string, t DType, change func(strides.Layout) (strides.Layout, error)) (*Buffer, error) {
 	if err := b.core().Check(); err != nil {
 		return nil, failed(name, err)
 	}
-	layout, offset, err := change(b.b.Layout)
+	layout, err := change(b.b.Layout)
 	if err != nil {
 		return nil, failed(name, err)
 	}
-	return cast[Buffer](b.b.At(b.b.Ptr+driver.Ptr(offset), t.t, layout)), nil
+	return cast[Buffer](b.b.At(b.b.Ptr, t.t, layout)), nil
 }
-
-func atStart(l strides.Layout, err error) (strides.Layout, int, error) { return l, 0, err }
 
 // Overlaps reports whether b and other share any bytes. Interleaved views, such as two columns, do not.
 func (b *Buffer) Overlaps(other *Buffer) bool {

@@ -87,25 +87,19 @@ var errMayBlock = errors.New("an argument may be Go memory")
 
 // launchKernel is every launch: on a stream, in a capture or in a definition.
 func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error {
-	err := w.UseKernel(k.core(), len(args))
-	if err != nil {
+	if err := w.UseKernel(k.core(), len(args)); err != nil {
 		return err
 	}
-	for i, arg := range args {
-		// The first two cases are packArgument's commonest, without its call.
-		p := w.Parameter(i)
-		if b, ok := arg.(*Buffer); ok {
-			err = w.PackBuffer(p, b.core())
-		} else if _, ok := arg.(int); ok && p.Class == launch.ByValue {
-			err = pack.Value(p.In(w.Request.Args), p.Type, arg)
-		} else if err = packArgument(w, p, arg); err == errMayBlock { //nolint:errorlint // it is never wrapped
-			return err
+	for i := 0; ; i++ {
+		if i = w.PackAccepted(args, i, (*Buffer)(nil)); i == len(args) {
+			return w.Launch(cfg.core())
 		}
-		if err != nil {
+		if err := packArgument(w, w.Parameter(i), args[i]); err == errMayBlock { //nolint:errorlint // it is never wrapped
+			return err
+		} else if err != nil {
 			return w.Kernel.ArgError(i, err)
 		}
 	}
-	return w.Launch(cfg.core())
 }
 
 // A kernelObject is an object of ours that kernels take by value, such as a texture.
@@ -124,11 +118,10 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 		}
 	case nil, Ptr:
 		if p.Class == launch.ByPointer || p.Class == launch.ByEither {
-			ptr, _ := typed.(Ptr)
-			if typed == nil {
-				return nil
+			if ptr, ok := typed.(Ptr); ok {
+				return p.Store(w.Request.Args, nil, driver.Ptr(ptr), nil, true)
 			}
-			return p.StorePointer(w.Request.Args, driver.Ptr(ptr), nil, nil)
+			return nil
 		}
 	case kernelObject:
 		return typed.pack(w, p)

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/gocudacore/cuda/internal/arrays/strides"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
@@ -90,7 +91,8 @@ func readArrowList(list arrowList, items reflect.Value, depth int) (Array, error
 				list, i, end-start, width)
 		}
 	}
-	layout, offset, err := a.Layout.Slice(0, first, first+list.Len()*width, 1)
+	var layout strides.Layout
+	offset, err := a.Layout.Slice(&layout, nil, 0, first, first+list.Len()*width, 1)
 	if err != nil {
 		return Array{}, err
 	}

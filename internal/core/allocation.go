@@ -75,15 +75,17 @@ type PooledSource interface {
 }
 
 // MakeBuffer is Do for a call that makes a Buffer, which it hands to the user or, after a failure, closes.
-func (s *Stream) MakeBuffer(name string, f func(*Work) (*Buffer, error)) (b *Buffer, err error) {
-	err = s.Do(name, func(w *Work) (err error) {
-		// A library uses the workspace in its Local state in calls that do not name it, so the whole graph must keep it.
-		if b, err = f(w); err == nil && w.Queue.Capture != nil && makingLocals.Inside() {
-			w.Queue.Capture.Keep(b)
-		}
-		return err
-	})
-	if err != nil && b != nil {
+func (s *Stream) MakeBuffer(name string, f func(*Work) (*Buffer, error)) (*Buffer, error) {
+	w, err := s.Begin(name, false)
+	if err != nil {
+		return nil, err
+	}
+	b, err := f(w)
+	// A library uses the workspace in its Local state in calls that do not name it, so the whole graph must keep it.
+	if err == nil && w.Queue.Capture != nil && makingLocals.Inside() {
+		w.Queue.Capture.Keep(b)
+	}
+	if err = w.End(err); err != nil && b != nil {
 		err = multierr.Append(err, b.Life.Close())
 	}
 	return Collectable(b, err)
@@ -95,7 +97,8 @@ func (w *Work) Allocate(source Source, t *dtype.Type, shape []int) (*Buffer, err
 		return nil, ErrNoDType
 	}
 	a := &Allocation{Owner: source, Kind: source.Kind(), dtype: t, counted: true}
-	layout, err := strides.RowMajorIn(a.dims[:], t.Size(), shape)
+	b := &Buffer{DType: t}
+	count, err := b.Layout.SetRowMajor(a.dims[:], t.Size(), shape)
 	if err != nil {
 		return nil, err
 	}
@@ -103,14 +106,14 @@ func (w *Work) Allocate(source Source, t *dtype.Type, shape []int) (*Buffer, err
 	if w.Queue.Capture != nil {
 		s = d.Private
 	}
-	a.Dev, a.shape, a.Bytes = d, layout.Shape, layout.Len()*t.Size()
+	a.Dev, a.shape, a.Bytes = d, b.Layout.Shape, count*t.Size()
 	if err = a.obtain(source, s); err != nil && a.Bytes <= d.Capacity(source) {
 		err = d.Reclaim(err, func() error { return a.obtain(source, s) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%d bytes of %v, with %d in use: %w", a.Bytes, a.Kind, d.BytesInUse.Load(), err)
 	}
-	return d.ownedBuffer(a, t, layout)
+	return d.own(a, b)
 }
 
 // ErrNoDType refuses the zero DType.
@@ -124,28 +127,27 @@ func RowMajor(t *dtype.Type, shape []int) (strides.Layout, error) {
 	return strides.RowMajor(t.Size(), shape)
 }
 
-// ownedBuffer registers a and makes the Buffer that owns it. If that fails it frees a.
-func (d *Device) ownedBuffer(a *Allocation, t *dtype.Type, layout strides.Layout) (*Buffer, error) {
+// own registers a, and makes b, which has its DType and Layout, own it. If that fails it frees a.
+func (d *Device) own(a *Allocation, b *Buffer) (*Buffer, error) {
 	if err := d.Register(&a.Resource, "Buffer", a); err != nil {
 		return nil, err
 	}
-	b := &Buffer{Life: &a.Resource, Memory: a, Owns: true}
-	b.Root = b
-	return b.place(a.Ptr, t, layout), nil
+	b.Life, b.Memory, b.Owns, b.Root = &a.Resource, a, true, b
+	return b.place(a.Ptr), nil
 }
 
 // Adopt is Allocate for memory that the caller obtained, and whose Bytes it has reserved. If it fails it frees a.
 func (d *Device) Adopt(a *Allocation, t *dtype.Type, layout strides.Layout) (*Buffer, error) {
 	a.counted, a.dtype, a.shape = true, t, layout.Shape
 	d.Buffers.Add(1)
-	return d.ownedBuffer(a, t, layout)
+	return d.own(a, &Buffer{DType: t, Layout: layout})
 }
 
 // NewPlaceholder returns the Buffer of a graph's allocation node. It is never closed, and node is never asked to free it.
 func (d *Device) NewPlaceholder(node Owner, address driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
 	a := &Allocation{Owner: node, Placeholder: true, Resource: Resource{Dev: d, Noun: "Buffer"}}
 	a.special.Store(true)
-	return (&Buffer{Life: &a.Resource, Memory: a}).place(address, t, layout)
+	return (&Buffer{Life: &a.Resource, Memory: a, DType: t, Layout: layout}).place(address)
 }
 
 // obtain gets a's memory, or leaves nothing behind.
@@ -181,9 +183,9 @@ func (a *Allocation) obtain(source Source, s *Stream) (err error) {
 // ExistsFrom makes other streams wait for q's work so far before they first use a, which is not yet registered.
 func (a *Allocation) ExistsFrom(q *Queue) {
 	a.latest.Store(q)
-	a.allocEvent = q.joinAllocEvent()
+	a.allocEvent = q.joinAllocEvent(a.Ptr)
 	if q.Borrowed != nil {
-		q.Dev.Report("recording an allocation", multierr.Append(q.recordAllocEvent(nil), q.Borrowed.record(q)))
+		q.Dev.Report("recording an allocation", multierr.Append(q.recordAllocEvent(0), q.Borrowed.record(q)))
 	}
 }
 
@@ -251,11 +253,15 @@ func (a *Allocation) FreeInOrder(free func(*Allocation, driver.Stream) error) er
 
 // soleUser returns the one stream that used a, held alive, if work can be put on it to follow all of a's.
 func (a *Allocation) soleUser() *Queue {
-	var room [2]*Queue
-	if users := a.Users(room[:0]); len(users) == 1 {
-		if q := users[0]; q.Borrowed == nil && q.Dev.Ctx == a.Dev.Ctx && q.alive.Acquire() {
-			return q
+	q := a.onlyUser()
+	if q == nil {
+		var room [2]*Queue
+		if users := a.Users(room[:0]); len(users) == 1 {
+			q = users[0]
 		}
+	}
+	if q != nil && q.Borrowed == nil && (q.Dev == a.Dev || q.Dev.Ctx == a.Dev.Ctx) && q.alive.Acquire() {
+		return q
 	}
 	return nil
 }

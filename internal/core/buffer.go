@@ -27,7 +27,8 @@ type Buffer struct {
 	// Owns is false for a view, whose Close does nothing.
 	Owns bool
 
-	Count  int
+	Count int
+	// Layout's slices may point into the Buffer. What outlives a call must keep a Clone, or the Buffer is never collected.
 	Layout strides.Layout
 	// Root is the object whose collection closes Life. A view keeps it reachable.
 	Root any
@@ -35,17 +36,34 @@ type Buffer struct {
 	cleanup *cleanupSlot
 }
 
-func (b *Buffer) place(ptr driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
-	b.Ptr, b.DType, b.Layout = ptr, t, layout
-	if b.Count, b.Contiguous = layout.Len(), layout.Contiguous(); b.Count == 0 {
-		b.Ptr = 0
+// place gives b its address, once it has its Layout.
+func (b *Buffer) place(ptr driver.Ptr) *Buffer {
+	if b.Count, b.Contiguous = b.Layout.Measure(); b.Count > 0 {
+		b.Ptr = ptr
 	}
 	return b
 }
 
 // At returns a view of b's memory that starts at ptr.
 func (b *Buffer) At(ptr driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
-	return (&Buffer{Life: b.Life, Memory: b.Memory, Root: b.Root}).place(ptr, t, layout)
+	return (&Buffer{Life: b.Life, Memory: b.Memory, Root: b.Root, DType: t, Layout: layout}).place(ptr)
+}
+
+// Slice returns a view of part of an axis. Loops make one for each launch, so it is a single allocation up to rank 2.
+func (b *Buffer) Slice(axis, lo, hi, step int) (*Buffer, error) {
+	if err := b.Check(); err != nil {
+		return nil, err
+	}
+	v := new(struct {
+		Buffer
+		dims [4]int
+	})
+	v.Life, v.Memory, v.Root, v.DType = b.Life, b.Memory, b.Root, b.DType
+	offset, err := b.Layout.Slice(&v.Layout, v.dims[:], axis, lo, hi, step)
+	if err != nil {
+		return nil, err
+	}
+	return v.place(b.Ptr + driver.Ptr(offset)), nil
 }
 
 // Collectable has a new Buffer closed when it becomes unreachable. It passes an error on, to suit the Buffer's maker.

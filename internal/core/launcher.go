@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/arrays"
-	"github.com/gocudacore/cuda/internal/arrays/dtype"
-	"github.com/gocudacore/cuda/internal/arrays/strides"
+	"github.com/gocudacore/cuda/internal/arrays/pack"
 	"github.com/gocudacore/cuda/internal/core/launch"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
@@ -19,59 +19,78 @@ func (w *Work) UseKernel(k *Kernel, arguments int) error {
 	if k == nil || k.life == nil {
 		return errclass.Zero("Kernel")
 	}
-	if w.argument = 0; !w.covers(k.life) {
+	if !w.covers(k.life) {
 		if err := w.Hold(k.life); err != nil {
 			return k.launchError(err)
 		}
 	}
-	if from := k.life.Dev; from != w.Queue.Dev && from.gpu != w.Queue.Dev.gpu {
-		return errclass.Invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Signature.Name, from)
-	}
 	if arguments != len(k.Parameters) {
 		return k.ArgError(-1, fmt.Errorf("wants %d arguments, got %d", len(k.Parameters), arguments))
 	}
-	w.Kernel, w.Request.Args = k, w.Block(k.ArgBytes)
+	if w.Kernel = k; w.checkedKernel == k.ID {
+		return nil
+	}
+	if from := k.life.Dev; from.gpu != w.Queue.Dev.gpu {
+		return errclass.Invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Signature.Name, from)
+	}
+	w.checkedKernel, w.Request.Args = 0, w.Block(k.ArgBytes)
 	return nil
 }
 
-// Parameter returns one of the kernel's, and marks the holds from now on as its argument's.
+// PackAccepted packs args, from index i on, for as long as that needs no new verdict and no hold. It returns the index
+// of the first that it left, which may be perfectly good. buffer is any value of package cuda's type *Buffer.
+//
+// The driver's own code flushes the processor's caches at each launch, so this loop is short and makes no call.
+func (w *Work) PackAccepted(args []any, i int, buffer any) int {
+	parameters, block := w.Kernel.Parameters[:len(args)], unsafe.Pointer(unsafe.SliceData(w.Request.Args))
+	bufferType, dev := wordsOf(&buffer).dynamicType, w.Queue.Dev
+	for ; uint(i) < uint(len(args)); i++ {
+		p := &parameters[i]
+		if arg := wordsOf(&args[i]); arg.dynamicType == bufferType {
+			b := (*Buffer)(arg.data)
+			if b == nil || p.Class != launch.ByPointer || !p.Accepted.Load().Fits(b.DType, b.Ptr, b.Contiguous) ||
+				b.Life.Dev != dev || !w.covers(b.Life) || b.Memory.special.Load() {
+				break
+			}
+			if *(*driver.Ptr)(unsafe.Add(block, p.Offset)) = b.Ptr; p.Writes && b.Owns {
+				w.overwritten = b.Ptr
+			}
+		} else if n, ok := args[i].(int); !ok || !p.TakesCounts || uint(n) > pack.MaxCount {
+			break
+		} else if p.Size == 4 {
+			*(*int32)(unsafe.Add(block, p.Offset)) = int32(n)
+		} else {
+			*(*int64)(unsafe.Add(block, p.Offset)) = int64(n)
+		}
+	}
+	return i
+}
+
+// interfaceWords is how Go lays out an any. It allows a type assertion to a type of the package above.
+type interfaceWords struct{ dynamicType, data unsafe.Pointer }
+
+func wordsOf(value *any) *interfaceWords { return (*interfaceWords)(unsafe.Pointer(value)) }
+
+// Parameter returns one of the kernel's, with its bytes cleared, and marks the holds from now on as its argument's.
 func (w *Work) Parameter(index int) *launch.Parameter {
+	p := &w.Kernel.Parameters[index]
+	clear(p.In(w.Request.Args))
 	w.argument = int32(index + 1)
-	return &w.Kernel.Parameters[index]
+	return p
 }
 
-var errNilBuffer = errclass.Invalid("got a nil or zero Buffer; check the error of the call that made it, or pass a plain nil for a null pointer")
-
-// PackBuffer is PackArray for a Buffer. For a pointer, the commonest case, it does without an Operand.
+// PackBuffer is PackArray for a Buffer.
 func (w *Work) PackBuffer(p *launch.Parameter, b *Buffer) error {
-	if p.Class != launch.ByPointer {
-		return w.packBufferAsOperand(p, b)
-	}
-	if b == nil || b.Life == nil {
-		return errNilBuffer
-	}
-	if err := p.StorePointer(w.Request.Args, b.Ptr, b.DType, stridedOrNil(&b.Layout, b.Contiguous)); err != nil {
-		return err
-	}
-	if p.Writes && b.Owns {
-		w.overwritten = b.Life.allocEvent
-	}
-	if b.Life.Dev != w.Queue.Dev {
-		return w.UseReachable(b, p.Writes)
-	}
-	return w.Use(b, p.Writes)
-}
-
-func stridedOrNil(l *strides.Layout, contiguous bool) *strides.Layout {
-	if contiguous {
-		return nil
-	}
-	return l
-}
-
-func (w *Work) packBufferAsOperand(p *launch.Parameter, b *Buffer) error {
-	if p.Class == launch.ByValue {
+	switch {
+	case p.Class == launch.ByValue:
 		return errclass.Invalid("wants a value, got a Buffer (%v)", b)
+	case b == nil || b.Life == nil:
+		return errclass.Invalid("got a nil or zero Buffer; check the error of the call that made it, or pass a plain nil for a null pointer")
+	case p.Class == launch.ByPointer: // the commonest class, which can do without an Operand
+		if err := p.Store(w.Request.Args, b.DType, b.Ptr, &b.Layout, b.Contiguous); err != nil {
+			return err
+		}
+		return w.UseReachable(b, p.Writes)
 	}
 	o, err := w.Queue.Dev.RecogniseBuffer(b)
 	if err != nil {
@@ -91,7 +110,7 @@ func (w *Work) PackArray(p *launch.Parameter, o *Operand) (err error) {
 		}
 	}
 	if o.Host == nil {
-		err = store(w.Request.Args, p, o.Ptr, o.DType, &o.Layout, o.Contiguous)
+		err = p.Store(w.Request.Args, o.DType, o.Ptr, &o.Layout, o.Contiguous)
 	} else {
 		err = w.addHostArgument(p, o, writes)
 	}
@@ -102,13 +121,6 @@ func (w *Work) PackArray(p *launch.Parameter, o *Operand) (err error) {
 		return w.Queue.Dev.ErrUnreachable()
 	}
 	return err
-}
-
-func store(block []byte, p *launch.Parameter, ptr driver.Ptr, t *dtype.Type, l *strides.Layout, contiguous bool) error {
-	if p.Class == launch.ByView {
-		return p.StoreView(block, ptr, t, l)
-	}
-	return p.StorePointer(block, ptr, t, stridedOrNil(l, contiguous))
 }
 
 // fitView gives o the axes and the strides that a view parameter is to get, and checks them.
@@ -136,23 +148,37 @@ func (o *Operand) fitView(p *launch.Parameter, writes bool) error {
 
 // Launch checks cfg, and enqueues the kernel with the arguments that were packed.
 func (w *Work) Launch(cfg *launch.Config) error {
-	w.argument = 0
-	if k := w.Kernel; w.checkedKernel != k.ID || !w.checkedConfig.Equal(cfg) {
-		w.checkedKernel = 0
-		if empty, err := k.Configure(w.Queue.Dev.Ctx, &w.Queue.Dev.Properties, &w.Request, cfg); empty || err != nil {
-			return k.launchError(err)
-		}
-		if w.Guarded() && launch.Repeatable(&w.Request) {
-			w.checkedKernel, w.checkedConfig = k.ID, *cfg
+	if sameBlocks := w.checkedKernel != 0 && w.checkedConfig.SameBlocks(cfg); !sameBlocks || !w.checkedConfig.SameGrid(cfg) {
+		if empty, err := w.configure(cfg, sameBlocks); empty || err != nil {
+			return w.Kernel.launchError(err)
 		}
 	}
-	if w.listed && len(w.hostArgs) > 0 {
+	if w.argument = 0; w.listed && len(w.hostArgs) > 0 {
 		return w.launchWithHostArrays()
 	}
 	if err := w.Prepare(); err != nil {
 		return err
 	}
-	return w.Kernel.launchError(w.Target.Launch(&w.Request))
+	if err := w.Target.Launch(&w.Request); err != nil {
+		return w.Kernel.launchError(err)
+	}
+	return nil
+}
+
+// configure writes cfg to the Request, of which only the grid needs changing if sameBlocks is set.
+func (w *Work) configure(cfg *launch.Config, sameBlocks bool) (empty bool, err error) {
+	k, d := w.Kernel, w.Queue.Dev
+	if sameBlocks {
+		if empty, err = k.SetGrid(&w.Request, cfg); !empty && err == nil {
+			w.checkedConfig.Grid, w.checkedConfig.Extent[0] = cfg.Grid, cfg.Extent[0]
+		}
+		return empty, err
+	}
+	w.checkedKernel = 0
+	if empty, err = k.Configure(d.Ctx, &d.Properties, &w.Request, cfg); !empty && err == nil && w.Guarded() && launch.Repeatable(&w.Request) {
+		w.checkedKernel, w.checkedConfig = k.ID, *cfg
+	}
+	return empty, err
 }
 
 // A hostArgument is Go memory given to a pointer or a view. Its place in the block is filled in last.
@@ -162,9 +188,11 @@ type hostArgument struct {
 }
 
 func (w *Work) addHostArgument(p *launch.Parameter, o *Operand, writes bool) error {
-	align, err := p.Accept(o.DType)
-	mirrored := arrays.MirrorArg{Array: *o.Host, Write: writes, KeepStrides: p.Class == launch.ByView, Align: align}
-	w.hostArgs = append(w.hostArgs, hostArgument{int(w.argument - 1), mirrored})
+	e, err := p.Accept(o.DType)
+	if err == nil {
+		mirrored := arrays.MirrorArg{Array: *o.Host, Write: writes, KeepStrides: p.Class == launch.ByView, Align: e.Align}
+		w.hostArgs, w.listed = append(w.hostArgs, hostArgument{int(w.argument - 1), mirrored}), true
+	}
 	return err
 }
 
@@ -192,7 +220,7 @@ func (w *Work) launchWithHostArrays() error {
 		if layout.Strides = plan.Places[i].Strides; layout.Len() == 0 {
 			ptr = 0
 		}
-		if err := store(w.Request.Args, &k.Parameters[h.index], ptr, h.Array.Type, &layout, true); err != nil {
+		if err := k.Parameters[h.index].Store(w.Request.Args, h.Array.Type, ptr, &layout, true); err != nil {
 			return k.ArgError(h.index, err)
 		}
 	}

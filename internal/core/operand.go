@@ -235,10 +235,10 @@ func (d *Device) foreignBuffer(o *Operand) (*Buffer, error) {
 		return nil, err
 	}
 	kept := []any{o.Value}
-	b, err := d.ownedBuffer(o.Foreign(func() error {
+	b, err := d.own(o.Foreign(func() error {
 		clear(kept) // A closed Buffer may stay reachable, and must not keep the array.
 		return nil
-	}), t, layout)
+	}), &Buffer{DType: t, Layout: layout})
 	if err == nil {
 		b.Owns = false
 	}

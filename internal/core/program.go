@@ -106,10 +106,8 @@ func (k *Kernel) launchError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return k.named(err)
+	return fmt.Errorf("kernel %s: %w", k.Signature.Name, err)
 }
-
-func (k *Kernel) named(err error) error { return fmt.Errorf("kernel %s: %w", k.Signature.Name, err) }
 
 // Global returns a view of a variable, as bytes if its type is unknown or does not fit its size. The caller holds p.
 func (p *Program) Global(name string) (*Buffer, error) {
@@ -129,8 +127,8 @@ func (p *Program) Global(name string) (*Buffer, error) {
 			elem = dtype.Uint8
 			layout, err = strides.RowMajor(1, []int{bytes})
 		}
-		b := &Buffer{Life: &m.Resource, Memory: &Allocation{Ptr: ptr, Bytes: bytes}, Root: p}
-		return b.place(ptr, elem, layout), err
+		b := &Buffer{Life: &m.Resource, Memory: &Allocation{Ptr: ptr, Bytes: bytes}, Root: p, DType: elem, Layout: layout}
+		return b.place(ptr), err
 	})
 }
 

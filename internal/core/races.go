@@ -50,7 +50,7 @@ func (w *Work) checkRaces() error {
 
 // Access describes a use of b, whose memory's earlier uses are in history.
 func (b *Buffer) Access(history *race.History, writes bool) race.Access {
-	return race.Access{History: history, Address: uintptr(b.Ptr), Layout: b.Layout, Write: writes}
+	return race.Access{History: history, Address: uintptr(b.Ptr), Layout: b.Layout.Clone(), Write: writes}
 }
 
 // Capturing gives the goroutines inside a capture's function its first stream, under DetectRaces.

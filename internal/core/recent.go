@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/binary"
 	"reflect"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // recentArrays remembers how a stream's guarded launches recognised foreign arrays. One with the same Description is
-// not located by the driver again, nor kept a second time. It still goes through PackArray.
+// not located by the driver again, nor kept a second time, nor checked again for the parameter that it last passed.
 //
 // That holds for one generation of the stream: a few milliseconds at most, and never across a wait, after which the
 // array's owner may have freed it. The stream keeps the arrays for as long, so their addresses are not reused.
@@ -22,8 +23,11 @@ type recentArrays struct {
 
 type recentArray struct {
 	// owner is the address of the array that the stream keeps, or 0 if that was not a pointer.
-	owner   uintptr
-	operand Operand // with no Value, so that the array can be collected
+	owner uintptr
+	// The operand passed PackArray, with no stream to wait for, as that pointer argument of the kernel with that ID.
+	kernel   uint64
+	argument int32
+	operand  Operand // with no Value, so that the array can be collected
 }
 
 // PackDescribed is PackArray for a foreign array that describes itself as d.
@@ -45,8 +49,14 @@ func (w *Work) PackDescribed(p *launch.Parameter, value any, d *Description, bar
 		return err
 	}
 	o := &known.operand
-	o.Value, o.kept = value, bare || known.owner != 0 && known.owner == addressOf(value)
-	err = w.PackArray(p, o)
+	if o.kept = bare || known.owner != 0 && known.owner == addressOf(value); o.kept && known.kernel == w.Kernel.ID && known.argument == w.argument {
+		binary.LittleEndian.PutUint64(w.Request.Args[p.Offset:], uint64(o.Ptr))
+		return nil
+	}
+	o.Value = value
+	if err = w.PackArray(p, o); err == nil && len(w.producers) == 0 && p.Class != launch.ByView {
+		known.kernel, known.argument = w.Kernel.ID, w.argument
+	}
 	o.Value = nil
 	return err
 }
@@ -68,8 +78,8 @@ func (r *recentArrays) recognise(q *Queue, value any, d *Description) (*recentAr
 	i := r.added % len(r.ptrs)
 	r.added++
 	// The array's owner may change its slices in place.
-	o.Layout.Shape, o.Layout.Strides = slices.Clone(d.Shape), slices.Clone(d.Strides)
-	r.ptrs[i], r.arrays[i] = d.Ptr, recentArray{addressOf(value), o}
+	o.Value, o.Layout.Shape, o.Layout.Strides = nil, slices.Clone(d.Shape), slices.Clone(d.Strides)
+	r.ptrs[i], r.arrays[i] = d.Ptr, recentArray{owner: addressOf(value), operand: o}
 	return &r.arrays[i], nil
 }
 

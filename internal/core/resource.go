@@ -128,8 +128,10 @@ func (r *Resource) closeFirst() (first bool, err error) {
 
 // releaseAfterLaunches releases r now, unless a guarded launch may be using it without a hold. See launchGuard.
 func (r *Resource) releaseAfterLaunches() error {
-	var room [2]*Queue
-	users := r.Users(room[:0])
+	if q := r.onlyUser(); q != nil && !q.guard.busy() {
+		return r.releaseNow()
+	}
+	users := r.Users(nil)
 	if !slices.ContainsFunc(users, func(q *Queue) bool { return q.guard.busy() }) {
 		return r.releaseNow()
 	}

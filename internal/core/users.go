@@ -52,6 +52,14 @@ func (u *userSet) hasUser(q *Queue) bool {
 	return known || u.latest.Load() == q
 }
 
+// onlyUser returns the user of a resource that has had just one, finished or not, and otherwise nil.
+func (u *userSet) onlyUser() *Queue {
+	if latest := u.latest.Load(); u.earlier.Load() == nil {
+		return latest
+	}
+	return nil
+}
+
 // Users appends the queues whose work may use the resource, the latest first.
 func (u *userSet) Users(to []*Queue) []*Queue {
 	latest, e := u.latest.Load(), u.earlier.Load()

@@ -24,18 +24,19 @@ type Work struct {
 	// Target is the driver's stream, or the Recorder.
 	Target driver.Enqueuer
 	Kernel *Kernel
-	// listed is false for a guarded launch that has added nothing to the lists below, and so can skip them.
+	// listed is false while the lists below are empty, on a stream with no capture, race detection or other owner.
+	// Prepare and End then have next to nothing to do.
 	listed   bool
 	Prepared bool
 	// callsGo is set for a host function.
 	callsGo bool
 	// argument is 1 plus the index of the kernel argument that is being packed, or 0.
 	argument int32
-	// overwritten is the event of new memory that the kernel may write as a whole.
-	overwritten *allocEvent
+	// overwritten is the address of an allocation that a guarded launch may write as a whole, or 0.
+	overwritten driver.Ptr
 
 	Request driver.Launch
-	// Request has the shape that checkedConfig gives the kernel whose ID is checkedKernel, unless that is 0.
+	// In a guarded launch, Request is ready for the kernel whose ID is checkedKernel, with checkedConfig, unless that is 0.
 	checkedKernel uint64
 	checkedConfig launch.Config
 	block         []byte
@@ -82,7 +83,7 @@ func (s *Stream) Begin(name string, guard bool) (w *Work, err error) {
 	if s == nil || s.State == nil {
 		return nil, errclass.InCall(name, errclass.Zero("Stream"))
 	}
-	if InHostFunction() {
+	if hostFunctions.Inside() {
 		return nil, errclass.InCall(name, errHostFunction)
 	}
 	q := s.State
@@ -111,7 +112,8 @@ func (s *Stream) join(name string) *Work {
 	} else if users > 1 {
 		w = works.Get().(*Work)
 	}
-	w.Name, w.Stream, w.Queue, w.Target, w.guardedOn, w.listed = name, s, q, q.Driver, notGuarded, true
+	w.Name, w.Stream, w.Queue, w.Target, w.guardedOn = name, s, q, q.Driver, notGuarded
+	w.listed = q.Capture != nil || q.Dev.Options.DetectRaces
 	if q.Capture != nil {
 		if w.Recorder == nil {
 			w.Recorder = q.Capture.NewRecorder()
@@ -297,7 +299,7 @@ func (w *Work) RefuseCapture(what string) error {
 // End is Finish, with the call's name on its error.
 func (w *Work) End(err error) error {
 	if err == nil && !w.listed {
-		w.leaveGuard()
+		w.leave()
 		return nil
 	}
 	name := w.Name
@@ -306,40 +308,43 @@ func (w *Work) End(err error) error {
 
 // Finish drops the work's holds, and gives the Work back for reuse.
 func (w *Work) Finish(err error) error {
+	if q := w.Queue; w.listed {
+		if w.Prepared {
+			err = w.orderLaterWork(err)
+		}
+		for i := range w.Holds {
+			w.Holds[i].Resource.Release()
+		}
+		for _, b := range w.temporary {
+			q.Dev.Report("freeing temporary memory", b.Life.Close()) // an error would say that the work was not done
+		}
+		if q.Capture != nil {
+			w.Recorder.Discard(q.Dev)
+		}
+		w.listed, w.producers = false, w.producers[:0]
+		empty(&w.Holds)
+		empty(&w.foreign)
+		empty(&w.borrowed)
+		empty(&w.temporary)
+		empty(&w.hostArgs)
+	}
+	w.leave()
+	return err
+}
+
+// leave gives back the stream's guard, or the hold on the stream.
+func (w *Work) leave() {
 	q := w.Queue
-	if w.Prepared {
-		err = w.orderLaterWork(err)
+	w.Kernel, w.overwritten, w.Prepared, w.callsGo, w.argument = nil, 0, false, false, 0
+	if w.guardedOn == q {
+		q.guard.leave()
+		return
 	}
-	for i := range w.Holds {
-		w.Holds[i].Resource.Release()
-	}
-	for _, b := range w.temporary {
-		q.Dev.Report("freeing temporary memory", b.Life.Close()) // an error would say that the work was not done
-	}
-	if q.Capture != nil {
-		w.Recorder.Discard(q.Dev)
-	}
-	w.listed, w.callsGo, w.argument, w.producers = false, false, 0, w.producers[:0]
-	empty(&w.Holds)
-	empty(&w.foreign)
-	empty(&w.borrowed)
-	empty(&w.temporary)
-	empty(&w.hostArgs)
-	if w.Guarded() {
-		w.leaveGuard()
-		return err
-	}
-	w.Kernel, w.Stream, w.Queue, w.Target, w.Request.Function, w.overwritten, w.Prepared = nil, nil, nil, nil, nil, nil, false
+	w.Stream, w.Queue, w.Target, w.Request.Function = nil, nil, nil, nil
 	if w != &q.idleWork {
 		works.Put(w)
 	}
 	q.Release()
-	return err
-}
-
-func (w *Work) leaveGuard() {
-	w.Kernel, w.overwritten, w.Prepared = nil, nil, false
-	w.Queue.guard.leave()
 }
 
 // orderLaterWork does what must come after the work in the stream, even if enqueuing failed half way.

@@ -10,11 +10,17 @@ import (
 	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
+// MaxCount is the largest of the ints that most launches pass.
+const MaxCount = math.MaxInt32
+
+// TakesCounts reports whether every int from 0 to MaxCount fits a parameter of type t, as its own low bytes.
+func TakesCounts(t *ctype.Type, size int) bool { return (size == 4 || size == 8) && isInteger(t.Kind) }
+
 func putInt(dst []byte, t *ctype.Type, x int64) error {
 	switch {
 	case x < 0:
 		return putInteger(dst, t, -uint64(x), true)
-	case (len(dst) == 8 || len(dst) == 4 && x <= math.MaxInt32) && isInteger(t.Kind): // a count, as in most launches
+	case x <= MaxCount && TakesCounts(t, len(dst)):
 		store(dst, uint64(x), 0)
 		return nil
 	}

@@ -18,20 +18,22 @@ type Layout struct {
 }
 
 // RowMajor returns the dense layout of shape.
-func RowMajor(elem int, shape []int) (Layout, error) { return RowMajorIn(nil, elem, shape) }
+func RowMajor(elem int, shape []int) (l Layout, err error) {
+	_, err = l.SetRowMajor(nil, elem, shape)
+	return l, err
+}
 
-// RowMajorIn is RowMajor, kept in storage if that has room for twice as many ints as shape.
-func RowMajorIn(storage []int, elem int, shape []int) (Layout, error) {
-	if _, err := countOf(elem, shape); err != nil {
-		return Layout{}, err
+// SetRowMajor makes l RowMajor, kept in storage if that has room for twice as many ints as shape, and returns its Len.
+func (l *Layout) SetRowMajor(storage []int, elem int, shape []int) (count int, err error) {
+	if count, err = countOf(elem, shape); err != nil {
+		return 0, err
 	}
-	l := carve(storage, elem, shape)
-	stride := elem
+	l.carve(storage, elem, shape)
 	for i := len(shape) - 1; i >= 0; i-- {
-		l.Strides[i] = stride
-		stride *= max(shape[i], 1)
+		l.Strides[i] = elem
+		elem *= max(shape[i], 1)
 	}
-	return l, nil
+	return count, nil
 }
 
 // New checks and copies a layout. Nil strides mean row-major.
@@ -42,7 +44,8 @@ func New(elem int, shape, strides []int) (Layout, error) {
 	if _, _, _, _, err := Check(elem, shape, strides); err != nil {
 		return Layout{}, err
 	}
-	l := carve(nil, elem, shape)
+	var l Layout
+	l.carve(nil, elem, shape)
 	copy(l.Strides, strides)
 	return l, nil
 }
@@ -80,6 +83,17 @@ func Check(elem int, shape, strides []int) (count, lo, hi int, contiguous bool, 
 	return count, lo, hi, contiguous, nil
 }
 
+// Measure returns Len and Contiguous together.
+func (l *Layout) Measure() (count int, contiguous bool) {
+	count, contiguous = 1, true
+	for i := len(l.Shape) - 1; i >= 0; i-- {
+		n := l.Shape[i]
+		contiguous = contiguous && (n == 1 || l.Strides[i] == count*l.Elem)
+		count *= n
+	}
+	return count, contiguous || count == 0
+}
+
 // Len is the number of elements.
 func (l Layout) Len() int {
 	count := 1
@@ -91,14 +105,8 @@ func (l Layout) Len() int {
 
 // Contiguous reports whether the elements lie densely, in row-major order.
 func (l Layout) Contiguous() bool {
-	dense := l.Elem
-	for i := len(l.Shape) - 1; i >= 0; i-- {
-		if l.Shape[i] != 1 && l.Strides[i] != dense {
-			return l.Len() == 0
-		}
-		dense *= l.Shape[i]
-	}
-	return true
+	_, contiguous := l.Measure()
+	return contiguous
 }
 
 // Extent is the range of bytes that holds all elements, relative to the first. It is 0, 0 for an empty array.
@@ -137,15 +145,16 @@ func countOf(elem int, shape []int) (int, error) {
 	return count, nil
 }
 
-// carve makes a layout with a copy of shape and strides yet to be set.
-func carve(storage []int, elem int, shape []int) Layout {
+// carve gives l a copy of shape, and strides that are yet to be set.
+func (l *Layout) carve(storage []int, elem int, shape []int) {
 	rank := len(shape)
 	if cap(storage) < 2*rank {
 		storage = make([]int, 2*rank)
 	}
-	l := Layout{Shape: storage[:rank:rank], Strides: storage[rank : 2*rank : 2*rank], Elem: elem}
-	copy(l.Shape, shape)
-	return l
+	l.Shape, l.Strides, l.Elem = storage[:rank:rank], storage[rank:2*rank:2*rank], elem
+	for i, n := range shape { // copy would be a call
+		l.Shape[i] = n
+	}
 }
 
 // multiply reports whether the product fits an int. It takes a negative factor for a huge one.

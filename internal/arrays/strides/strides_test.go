@@ -115,9 +115,9 @@ func TestOverlapSettlesViewsOfHugeArrays(t *testing.T) {
 	require.NoError(t, err)
 	for axis, n := range whole.Shape {
 		for _, ranges := range [][6]int{{0, n, 2, 1, n, 2}, {0, n / 2, 1, n / 2, n, -1}, {3, 4, 1, 4, 5, 1}, {0, n, 4, 1, n, 6}} {
-			a, aOffset, err := whole.Slice(axis, ranges[0], ranges[1], ranges[2])
+			a, aOffset, err := slice(whole, axis, ranges[0], ranges[1], ranges[2])
 			require.NoError(t, err)
-			b, bOffset, err := whole.Slice(axis, ranges[3], ranges[4], ranges[5])
+			b, bOffset, err := slice(whole, axis, ranges[3], ranges[4], ranges[5])
 			require.NoError(t, err)
 			b, err = b.Transpose(nil)
 			require.NoError(t, err)
@@ -136,7 +136,7 @@ func TestSlice(t *testing.T) {
 		axis := rng.IntN(len(l.Shape))
 		hi := rng.IntN(l.Shape[axis] + 1)
 		lo, step := rng.IntN(hi+1), []int{1, 2, 3, -1, -2, math.MaxInt, math.MinInt}[rng.IntN(7)]
-		got, offset, err := l.Slice(axis-rng.IntN(2)*len(l.Shape), lo, hi, step)
+		got, offset, err := slice(l, axis-rng.IntN(2)*len(l.Shape), lo, hi, step)
 		require.NoError(t, err)
 
 		var picked []int
@@ -225,7 +225,7 @@ func TestRefusals(t *testing.T) {
 	l := Layout{Shape: []int{2, 3}, Strides: []int{4, 8}, Elem: 4}
 	errOf := func(_ Layout, err error) error { return err }
 	slice := func(axis, lo, hi, step int) error {
-		_, _, err := l.Slice(axis, lo, hi, step)
+		_, _, err := slice(l, axis, lo, hi, step)
 		return err
 	}
 	for want, errs := range map[string][]error{
@@ -259,9 +259,15 @@ func TestRefusals(t *testing.T) {
 func TestTheLaunchPathDoesNotAllocate(t *testing.T) {
 	storage := make([]int, 4)
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		l, _ := RowMajorIn(storage, 4, []int{2, 3})
+		var l Layout
+		_, _ = l.SetRowMajor(storage, 4, []int{2, 3})
 		_, _, _, _, _ = Check(4, []int{2, 3}, []int{4, 8})
 		Overlap(64, l, 68, l)
 	}))
 	assert.Equal(t, []int{2, 3, 12, 4}, storage)
+}
+
+func slice(l Layout, axis, lo, hi, step int) (out Layout, offset int, err error) {
+	offset, err = l.Slice(&out, nil, axis, lo, hi, step)
+	return out, offset, err
 }

@@ -6,25 +6,29 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// Slice keeps every step-th index in [lo, hi) of an axis, and returns the offset of the new first element.
-// A negative step walks that range from hi-1 down, and a negative axis counts from the end.
-func (l Layout) Slice(axis, lo, hi, step int) (_ Layout, offset int, err error) {
-	if axis, err = l.axis(axis); err != nil {
-		return Layout{}, 0, err
+// Slice takes every step-th index from lo up to hi along an axis, backwards from hi-1 if step is negative. It sets out,
+// whose slices are kept in storage if that has room, and returns the offset of out's first element.
+func (l *Layout) Slice(out *Layout, storage []int, axis, lo, hi, step int) (offset int, err error) {
+	if uint(axis) >= uint(len(l.Shape)) {
+		if axis, err = l.axis(axis); err != nil {
+			return 0, err
+		}
 	}
 	if lo < 0 || lo > hi || hi > l.Shape[axis] {
-		return Layout{}, 0, errclass.Invalid("the range [%d:%d] does not lie within axis %d of the shape %v", lo, hi, axis, l.Shape)
+		return 0, errclass.Invalid("the range [%d:%d] does not lie within axis %d of the shape %v", lo, hi, axis, l.Shape)
 	}
 	if step == 0 {
-		return Layout{}, 0, errclass.Invalid("a slice's step cannot be 0")
+		return 0, errclass.Invalid("a slice's step cannot be 0")
 	}
-	out := l.clone()
-	out.Shape[axis] = 0
-	if hi > lo {
+	out.carve(storage, l.Elem, l.Shape)
+	for i, stride := range l.Strides {
+		out.Strides[i] = stride
+	}
+	if out.Shape[axis] = hi - lo; hi > lo && step != 1 {
 		out.Shape[axis] = 1 + abs((hi-lo-1)/step)
 	}
-	if out.Len() == 0 {
-		return out, 0, nil
+	if slices.Contains(out.Shape, 0) {
+		return 0, nil
 	}
 	if out.Shape[axis] > 1 {
 		out.Strides[axis] *= step
@@ -32,7 +36,7 @@ func (l Layout) Slice(axis, lo, hi, step int) (_ Layout, offset int, err error) 
 	if step < 0 {
 		lo = hi - 1
 	}
-	return out, lo * l.Strides[axis], nil
+	return lo * l.Strides[axis], nil
 }
 
 // Reshape gives the same elements, in row-major order, another shape, in which one extent may be -1.
@@ -65,7 +69,7 @@ func (l Layout) Reshape(shape []int) (Layout, error) {
 
 // Transpose permutes the axes. Given none, it reverses them.
 func (l Layout) Transpose(axes []int) (Layout, error) {
-	out := l.clone()
+	out := l.Clone()
 	if len(axes) == 0 {
 		slices.Reverse(out.Shape)
 		slices.Reverse(out.Strides)
@@ -104,7 +108,7 @@ func (l Layout) View(elem int) (Layout, error) {
 	if elem <= 0 || bytes%elem != 0 {
 		return Layout{}, errclass.Invalid("the last axis holds %d bytes, which is no whole number of %d-byte elements", bytes, elem)
 	}
-	out := l.clone()
+	out := l.Clone()
 	out.Elem, out.Shape[last], out.Strides[last] = elem, bytes/elem, elem
 	return out, nil
 }
@@ -122,7 +126,8 @@ func (l Layout) Broadcast(shape []int) (Layout, error) {
 	if _, err := countOf(l.Elem, shape); err != nil {
 		return Layout{}, err
 	}
-	out := carve(nil, l.Elem, shape)
+	var out Layout
+	out.carve(nil, l.Elem, shape)
 	for i, n := range l.Shape {
 		j := i + len(shape) - len(l.Shape)
 		if j < 0 || n != 1 && n != shape[j] {
@@ -140,7 +145,7 @@ func (l Layout) Coalesce() Layout {
 	if l.Len() == 0 {
 		return Layout{Shape: []int{0}, Strides: []int{l.Elem}, Elem: l.Elem}
 	}
-	out, rank := l.clone(), 0
+	out, rank := l.Clone(), 0
 	for i, n := range l.Shape {
 		if n == 1 {
 			continue
@@ -190,8 +195,9 @@ func (l Layout) axis(axis int) (int, error) {
 	return (axis + rank) % rank, nil
 }
 
-func (l Layout) clone() Layout {
-	out := carve(nil, l.Elem, l.Shape)
+// Clone returns l with slices of its own.
+func (l Layout) Clone() (out Layout) {
+	out.carve(nil, l.Elem, l.Shape)
 	copy(out.Strides, l.Strides)
 	return out
 }

@@ -73,9 +73,7 @@ func (n *NodeSet) SetArg(node *Node, index int, packArgument func(*core.Work, *l
 	return oneCall("SetArg", func(w *core.Work) error {
 		changed := l.Clone()
 		w.Kernel, w.Request.Args = k, changed.Args
-		p := w.Parameter(index)
-		clear(p.In(changed.Args))
-		if err := packArgument(w, p); err != nil {
+		if err := packArgument(w, w.Parameter(index)); err != nil {
 			return k.ArgError(index, err)
 		}
 		holds := append(slices.DeleteFunc(slices.Clone(old.holds), isArgument(index)), w.Holds...)

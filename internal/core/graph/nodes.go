@@ -93,7 +93,7 @@ func (n *NodeSet) Describe(node *Node) (Info, error) {
 	info := Info{Enabled: !e.disabled}
 	if l := e.step.launch(); l != nil {
 		info.Kernel, info.Config = e.step.kernel, launch.Config{
-			Grid: widen(l.Grid), Block: widen(l.Block), Cluster: widen(l.Cluster), SharedBytes: int(l.SharedBytes),
+			Grid: launch.Widen(l.Grid), Block: launch.Widen(l.Block), Cluster: launch.Widen(l.Cluster), SharedBytes: int(l.SharedBytes),
 			Cooperative: l.Cooperative, Priority: int(l.Priority), Programmatic: l.Programmatic,
 		}
 	}
@@ -108,8 +108,6 @@ func (n *NodeSet) Describe(node *Node) (Info, error) {
 	}
 	return info, nil
 }
-
-func widen(d [3]uint32) launch.Dim { return launch.Dim{int(d[0]), int(d[1]), int(d[2])} }
 
 // buffers leaves out what stands for a TextureArray: that has no address, so a kernel given it would fault.
 func (s *step) buffers() (reads, writes []*core.Buffer) {
@@ -164,7 +162,7 @@ func (p *plan) picture(name string, room *int) render.Graph {
 func (s *step) label() []string {
 	switch l := s.launch(); {
 	case l != nil:
-		return []string{s.kernel.Signature.Name, fmt.Sprintf("grid %v, block %v", widen(l.Grid), widen(l.Block))}
+		return []string{s.kernel.Signature.Name, fmt.Sprintf("grid %v, block %v", launch.Widen(l.Grid), launch.Widen(l.Block))}
 	case s.placeholder != nil:
 		return []string{s.kind.String(), fmt.Sprint(s.placeholder.bytes, " bytes")}
 	case (s.kind == Copy || s.kind == Fill) && len(s.holds) > 0:

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/driver"
@@ -14,13 +13,23 @@ type Dim [3]int
 func (d Dim) String() string { return fmt.Sprintf("(%d, %d, %d)", d[0], d[1], d[2]) }
 
 // extent reads a zero on y or z as one.
-func (d *Dim) extent() Dim { return Dim{d[0], cmp.Or(d[1], 1), cmp.Or(d[2], 1)} }
+func (d *Dim) extent() Dim { return Dim{d[0], orOne(d[1]), orOne(d[2])} }
 
-func (d *Dim) within(limit *[3]int) bool {
-	return uint(d[0]-1) < uint(limit[0]) && uint(d[1]-1) < uint(limit[1]) && uint(d[2]-1) < uint(limit[2])
+func orOne(n int) int {
+	if n == 0 {
+		return 1
+	}
+	return n
+}
+
+func within(x, y, z int, limit *[3]int) bool {
+	return uint(x-1) < uint(limit[0]) && uint(y-1) < uint(limit[1]) && uint(z-1) < uint(limit[2])
 }
 
 func (d *Dim) narrow() [3]uint32 { return [3]uint32{uint32(d[0]), uint32(d[1]), uint32(d[2])} }
+
+// Widen returns an extent of a driver.Launch.
+func Widen(e [3]uint32) Dim { return Dim{int(e[0]), int(e[1]), int(e[2])} }
 
 func volume(e [3]uint32) int64 { return int64(e[0]) * int64(e[1]) * int64(e[2]) }
 
@@ -35,16 +44,21 @@ type Config struct {
 	Extent               Dim
 }
 
-// Equal is ==, which the compiler would turn into several calls because of the padding.
-func (cfg *Config) Equal(other *Config) bool {
-	return cfg.Extent == other.Extent && cfg.Covered == other.Covered && cfg.Grid == other.Grid && cfg.Block == other.Block &&
-		cfg.Cluster == other.Cluster && cfg.SharedBytes == other.SharedBytes && cfg.Cooperative == other.Cooperative &&
-		cfg.Priority == other.Priority && cfg.Programmatic == other.Programmatic
+// SameBlocks reports whether the configs differ at most in what SetGrid alone reads.
+func (cfg *Config) SameBlocks(other *Config) bool {
+	return cfg.Block == other.Block && cfg.Cluster == other.Cluster && cfg.SharedBytes == other.SharedBytes && cfg.Cooperative == other.Cooperative &&
+		cfg.Priority == other.Priority && cfg.Programmatic == other.Programmatic && cfg.Covered == other.Covered &&
+		cfg.Extent[1] == other.Extent[1] && cfg.Extent[2] == other.Extent[2]
+}
+
+// SameGrid compares the fields that SameBlocks does not.
+func (cfg *Config) SameGrid(other *Config) bool {
+	return cfg.Extent[0] == other.Extent[0] && cfg.Grid == other.Grid
 }
 
 // Configure checks cfg against the kernel and the device that runs it, and writes it to l. An empty launch has no threads.
 func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *driver.Launch, cfg *Config) (empty bool, err error) {
-	grid, block, cluster := cfg.Grid.extent(), cfg.Block.extent(), Dim(k.Limits.Cluster)
+	block, cluster := cfg.Block.extent(), Dim(k.Limits.Cluster)
 	if cfg.Cluster != (Dim{}) {
 		if cluster, err = k.checkCluster(cfg.Cluster); err != nil {
 			return false, err
@@ -53,23 +67,19 @@ func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *dri
 	if cfg.Covered > 0 && cfg.Block == (Dim{}) {
 		block = k.pickBlock(cfg)
 	}
-	if !block.within(&device.MaxBlock) {
+	if !within(block[0], block[1], block[2], &device.MaxBlock) {
 		return false, errExtent("Block", block, device.MaxBlock)
 	}
 	threads := block[0] * block[1] * block[2]
 	if threads > k.Limits.MaxThreads {
 		return false, errclass.Invalid("Block %v has %d threads, and this kernel can have %d", block, threads, k.Limits.MaxThreads)
 	}
-	if cfg.Covered > 0 {
-		if empty, err = cfg.cover(&grid, &block, &cluster); empty || err != nil {
-			return empty, err
-		}
-	}
-	if !grid.within(&device.MaxGrid) {
-		return false, errExtent("Grid", grid, device.MaxGrid)
+	l.Function, l.Block, l.Cluster = k.Function, block.narrow(), cluster.narrow()
+	if empty, err = k.SetGrid(l, cfg); empty || err != nil {
+		return empty, err
 	}
 	if cluster[0] != 0 {
-		err = k.checkClusteredGrid(grid, cluster)
+		err = k.checkClusteredGrid(Widen(l.Grid), cluster)
 	}
 	if cfg.SharedBytes != 0 && err == nil {
 		err = k.allowShared(cfg.SharedBytes)
@@ -77,7 +87,6 @@ func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *dri
 	if cfg.Priority != 0 && err == nil {
 		err = CheckPriority(device, cfg.Priority)
 	}
-	l.Function, l.Grid, l.Block, l.Cluster = k.Function, grid.narrow(), block.narrow(), cluster.narrow()
 	l.SharedBytes, l.Priority, l.Cooperative = uint32(cfg.SharedBytes), int32(cfg.Priority), cfg.Cooperative
 	l.Programmatic, l.Pointers = cfg.Programmatic && device.Major >= 9, k.pointers
 	if cfg.Cooperative && err == nil {
@@ -86,7 +95,7 @@ func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *dri
 	return false, err
 }
 
-// Repeatable reports whether Configure, having accepted l, always will. The rest depends on the kernel's settings.
+// Repeatable reports whether Configure, having accepted l, always will, whatever its grid. The rest depends on the kernel's settings.
 func Repeatable(l *driver.Launch) bool { return !l.Cooperative && l.Cluster[0] == 0 }
 
 // CheckPriority checks that of a stream or a launch.
@@ -117,25 +126,39 @@ func (k *Kernel) pickBlock(cfg *Config) Dim {
 	return block
 }
 
-func (cfg *Config) cover(grid, block, cluster *Dim) (empty bool, err error) {
-	if cfg.Grid != (Dim{}) {
-		return false, errclass.Invalid("the config comes from Cover, which works out Grid, and also sets Grid to %v", cfg.Grid)
-	}
-	for axis, extent := range &cfg.Extent {
-		if extent < 0 {
-			return false, errclass.Invalid("Cover was given %d threads", extent)
+// SetGrid is the part of Configure that gives l, which has its Block and Cluster, its Grid. Otherwise it leaves l as it is.
+func (k *Kernel) SetGrid(l *driver.Launch, cfg *Config) (empty bool, err error) {
+	x, y, z := cfg.Grid[0], orOne(cfg.Grid[1]), orOne(cfg.Grid[2])
+	if cfg.Covered > 0 {
+		switch least := min(cfg.Extent[0], cfg.Extent[1], cfg.Extent[2]); {
+		case cfg.Grid != Dim{}:
+			return false, errclass.Invalid("the config comes from Cover, which works out Grid, and also sets Grid to %v", cfg.Grid)
+		case least < 0:
+			return false, errclass.Invalid("Cover was given %d threads", least)
+		case least == 0:
+			return true, nil
 		}
-		whole := max(1, cluster[axis])
-		if grid[axis], empty = whole, empty || extent == 0; extent > block[axis]*whole {
-			grid[axis] = ((extent-1)/(block[axis]*whole) + 1) * whole
-		}
+		x, y, z = cover(cfg.Extent[0], l.Block[0], l.Cluster[0]), cover(cfg.Extent[1], l.Block[1], l.Cluster[1]), cover(cfg.Extent[2], l.Block[2], l.Cluster[2])
 	}
-	return empty, nil
+	if !within(x, y, z, &k.Device.MaxGrid) {
+		return false, errExtent("Grid", Dim{x, y, z}, k.Device.MaxGrid)
+	}
+	l.Grid[0], l.Grid[1], l.Grid[2] = uint32(x), uint32(y), uint32(z)
+	return false, nil
+}
+
+// cover returns the blocks, in whole clusters, that have at least so many threads along an axis.
+func cover(threads int, block, cluster uint32) int {
+	whole := max(1, int(cluster))
+	if each := int(block) * whole; threads > each {
+		return ((threads-1)/each + 1) * whole
+	}
+	return whole
 }
 
 func (k *Kernel) checkCluster(asked Dim) (Dim, error) {
 	switch cluster, fixed := asked.extent(), Dim(k.Limits.Cluster); {
-	case !cluster.within(&k.Device.MaxBlock):
+	case !within(cluster[0], cluster[1], cluster[2], &k.Device.MaxBlock):
 		return cluster, errExtent("Cluster", asked, k.Device.MaxBlock)
 	case !k.Device.ClusterLaunch:
 		return cluster, k.errNoClusters()

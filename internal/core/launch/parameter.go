@@ -19,8 +19,10 @@ type Parameter struct {
 	Class Class
 	// Writes is set unless the pointee is const.
 	Writes bool
-	// accepted is the last element type that passed Accept, which nearly every launch passes again.
-	accepted atomic.Pointer[acceptedElement]
+	// TakesCounts is pack.TakesCounts of the parameter.
+	TakesCounts bool
+	// Accepted is the last verdict of Accept that passed, whose element type nearly every launch passes again.
+	Accepted atomic.Pointer[Element]
 	// Pointee is the element that a pointer or view refers to.
 	Pointee *ctype.Type
 	ctype.Param
@@ -37,9 +39,15 @@ const (
 	ByEither // eight bytes, in code whose types are unknown
 )
 
-type acceptedElement struct {
+// An Element is a type that a parameter takes arrays of, with the alignment that it needs of them.
+type Element struct {
 	dtype *dtype.Type
-	align int
+	Align int
+}
+
+// Fits is the whole check of an array's form for a pointer parameter. A nil Element fits nothing.
+func (e *Element) Fits(t *dtype.Type, ptr driver.Ptr, contiguous bool) bool {
+	return e != nil && e.dtype == t && contiguous && int(ptr)&(e.Align-1) == 0
 }
 
 func (p *Parameter) init(declared ctype.Param, slot driver.Slot) {
@@ -52,7 +60,7 @@ func (p *Parameter) init(declared ctype.Param, slot driver.Slot) {
 	case slot.Size == 8 && (kind == ctype.Opaque || kind == ctype.Integer):
 		p.Class = ByEither
 	}
-	p.Writes = !p.Pointee.Const
+	p.Writes, p.TakesCounts = !p.Pointee.Const, p.Class == ByValue && pack.TakesCounts(declared.Type, slot.Size)
 	for t := p.Pointee; t.Kind == ctype.Array && t.Elem != nil; t = t.Elem {
 		p.Writes = p.Writes && !t.Elem.Const
 	}
@@ -61,45 +69,54 @@ func (p *Parameter) init(declared ctype.Param, slot driver.Slot) {
 // In returns the parameter's bytes in a block of arguments.
 func (p *Parameter) In(block []byte) []byte { return block[p.Offset:][:p.Size] }
 
-// Accept checks an array's element type, and returns the alignment that its address needs.
-func (p *Parameter) Accept(t *dtype.Type) (align int, err error) {
-	if known := p.accepted.Load(); known != nil && known.dtype == t {
-		return known.align, nil
+// Accept checks an array's element type, which is nil if it is unknown.
+func (p *Parameter) Accept(t *dtype.Type) (*Element, error) {
+	if known := p.Accepted.Load(); known != nil && known.dtype == t {
+		return known, nil
 	}
-	if align, err = pack.Elements(p.Pointee, t); err != nil {
-		return 0, err
+	align, err := pack.Elements(p.Pointee, t)
+	if err != nil {
+		return nil, err
 	}
-	align = max(align, 1)
-	p.accepted.Store(&acceptedElement{t, align})
-	return align, nil
+	e := &Element{t, max(align, 1)}
+	p.Accepted.Store(e)
+	return e, nil
 }
 
-// StorePointer checks an array for a parameter that takes only its address, and writes that to the block.
-// strided is nil if the array is contiguous, and t if its type is unknown.
-func (p *Parameter) StorePointer(block []byte, ptr driver.Ptr, t *dtype.Type, strided *strides.Layout) (err error) {
-	var align int
-	if known := p.accepted.Load(); known != nil && known.dtype == t {
-		align = known.align
-	} else if align, err = p.Accept(t); err != nil {
+// Store checks a device array, and writes its address to the block. For a view, whose array has passed CheckRank,
+// the shape and the strides follow.
+func (p *Parameter) Store(block []byte, t *dtype.Type, ptr driver.Ptr, l *strides.Layout, contiguous bool) error {
+	e, err := p.Accept(t)
+	if err != nil {
 		return err
 	}
-	if strided != nil {
-		return errStrided(strided)
+	if contiguous = contiguous || p.Class == ByView; !e.Fits(t, ptr, contiguous) {
+		if contiguous {
+			return errclass.Invalid("wants an address aligned to %d bytes, got %#x", e.Align, ptr)
+		}
+		return errclass.Invalid("wants contiguous memory, got a strided view with shape %v and strides %v; copy it, or make the parameter a gocuda::view",
+			l.Shape, l.Strides)
 	}
-	if int(ptr)&(align-1) != 0 {
-		return errMisaligned(ptr, align)
+	dst := p.In(block)
+	if binary.LittleEndian.PutUint64(dst, uint64(ptr)); p.Class != ByView {
+		return nil
 	}
-	binary.LittleEndian.PutUint64(block[p.Offset:], uint64(ptr))
+	rank := p.Type.Len
+	if len(dst) != 8+16*rank {
+		return errclass.Invalid("the code's gocuda::view takes %d bytes, which does not fit rank %d", len(dst), rank)
+	}
+	for axis := range rank {
+		stride := 0
+		if ptr != 0 {
+			stride = l.Strides[axis]
+		}
+		if stride&(e.Align-1) != 0 && l.Shape[axis] > 1 {
+			return errclass.Invalid("wants strides that are multiples of %d bytes, got %v", e.Align, l.Strides)
+		}
+		binary.LittleEndian.PutUint64(dst[8+8*axis:], uint64(l.Shape[axis]))
+		binary.LittleEndian.PutUint64(dst[8+8*(rank+axis):], uint64(stride))
+	}
 	return nil
-}
-
-func errStrided(l *strides.Layout) error {
-	return errclass.Invalid("wants contiguous memory, got a strided view with shape %v and strides %v; copy it, or make the parameter a gocuda::view",
-		l.Shape, l.Strides)
-}
-
-func errMisaligned(ptr driver.Ptr, align int) error {
-	return errclass.Invalid("wants an address aligned to %d bytes, got %#x", align, ptr)
 }
 
 // CheckRank checks an array for a view parameter. A dense last axis may hold the lanes of a vector type.
@@ -114,30 +131,6 @@ func (p *Parameter) CheckRank(l *strides.Layout, t *dtype.Type) error {
 			rank, p.Pointee, rank+1, size/l.Elem, t, l.Shape)
 	}
 	return nil
-}
-
-// StoreView writes an array that passed CheckRank to the block: its address, and then its shape and strides.
-func (p *Parameter) StoreView(block []byte, ptr driver.Ptr, t *dtype.Type, l *strides.Layout) error {
-	if err := p.StorePointer(block, ptr, t, nil); err != nil {
-		return err
-	}
-	dst, rank := p.In(block), p.Type.Len
-	if len(dst) != 8+16*rank {
-		return errclass.Invalid("the code's gocuda::view takes %d bytes, which does not fit rank %d", len(dst), rank)
-	}
-	align, err := p.Accept(t)
-	for axis := range rank {
-		stride := 0
-		if ptr != 0 {
-			stride = l.Strides[axis]
-		}
-		if stride&(align-1) != 0 && l.Shape[axis] > 1 {
-			return errclass.Invalid("wants strides that are multiples of %d bytes, got %v", align, l.Strides)
-		}
-		binary.LittleEndian.PutUint64(dst[8+8*axis:], uint64(l.Shape[axis]))
-		binary.LittleEndian.PutUint64(dst[8+8*(rank+axis):], uint64(stride))
-	}
-	return err
 }
 
 // ErrNotArray says what the parameter takes in place of a value that is no array.

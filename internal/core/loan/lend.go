@@ -1,6 +1,8 @@
 package loan
 
 import (
+	"slices"
+
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/core/memory"
 	"github.com/gocudacore/cuda/internal/errclass"
@@ -23,7 +25,7 @@ func lend(w *core.Work, session *ipc.Session, b *core.Buffer, note []byte) (err 
 		return err
 	}
 	message := &wire.Loan{
-		Kind: a.Kind, Shape: b.Layout.Shape, Strides: b.Layout.Strides, Note: note,
+		Kind: a.Kind, Shape: slices.Clone(b.Layout.Shape), Strides: slices.Clone(b.Layout.Strides), Note: note,
 		Element: wire.Element{Name: wire.Shorten(b.DType.String()), Size: b.DType.Size(), Runs: b.DType.Runs()},
 	}
 	var block *ipc.Block

@@ -46,9 +46,9 @@ func (s *stream) takeBlock(bytes int) driver.Ptr {
 		c.wanted = true
 		s.list()
 	}
-	for i, b := range slices.Backward(c.blocks) {
-		if b.bytes == bytes {
-			c.blocks = slices.Delete(c.blocks, i, i+1)
+	for i := len(c.blocks) - 1; i >= 0; i-- {
+		if b := c.blocks[i]; b.bytes == bytes {
+			c.blocks = append(c.blocks[:i], c.blocks[i+1:]...)
 			c.bytes -= bytes
 			return b.p
 		}

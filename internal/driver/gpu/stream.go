@@ -123,11 +123,19 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
-	if s.oneOfMany || s.borrowed || f.output != nil || f.argumentBytes == 0 ||
+	if s.handle == driver.DefaultStream || f.output != nil || f.argumentBytes == 0 ||
 		l.Cluster[0] != 0 || l.Priority != 0 || l.Cooperative || l.Programmatic {
 		return s.launchAny(f, l)
 	}
-	return s.c.check("cuLaunchKernelEx", C.gc_launch_plain(s.c.handle, s.handle, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes))
+	// This is admit, without its closure.
+	if s.oneOfMany {
+		s.c.enqueues.Acquire()
+	}
+	status := C.gc_launch_plain(s.c.handle, s.handle, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes)
+	if s.oneOfMany {
+		s.c.enqueues.Release()
+	}
+	return s.c.check("cuLaunchKernelEx", status)
 }
 
 func (s *stream) launchAny(f *function, l *driver.Launch) error {

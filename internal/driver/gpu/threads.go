@@ -5,7 +5,10 @@ package gpu
 // #include "calls.h"
 import "C"
 
-import "github.com/gocudacore/cuda/internal/driver"
+import (
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/sys/tasks"
+)
 
 // A limit bounds the threads inside a kind of driver call. Go starts a thread for each goroutine that is kept
 // waiting in C, and the driver's own locks are enough to keep thousands waiting.
@@ -20,13 +23,13 @@ type threads struct {
 	// pinning has a limit of its own: frees that wait for a kernel must not hold up the copy that it waits for.
 	pinning limit
 	// enqueues block while the driver's queue is full. Only streams that are oneOfMany keep to this limit.
-	enqueues limit
+	enqueues *tasks.Semaphore
 	// probing asks whether the context is lost.
 	probing limit
 }
 
 func newThreads() threads {
-	return threads{blocking: make(limit, 8), brief: make(limit, 8), pinning: make(limit, 4), enqueues: make(limit, 16), probing: make(limit, 1)}
+	return threads{blocking: make(limit, 8), brief: make(limit, 8), pinning: make(limit, 4), enqueues: tasks.NewSemaphore(16), probing: make(limit, 1)}
 }
 
 func (l limit) do(call func() C.CUresult) C.CUresult {
@@ -42,7 +45,8 @@ const fewStreams = 16
 // admit bounds the threads that enqueue on all of a GPU's streams together, however many there are.
 func (s *stream) admit(enqueue func() C.CUresult) C.CUresult {
 	if s.oneOfMany {
-		return s.c.enqueues.do(enqueue)
+		s.c.enqueues.Acquire()
+		defer s.c.enqueues.Release()
 	}
 	return enqueue()
 }

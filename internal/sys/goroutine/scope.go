@@ -7,9 +7,12 @@ import (
 )
 
 // A Scope gives a goroutine a value for the length of a call. The zero value is ready.
-type Scope[T any] struct {
-	// active has a bit for each of counts that is above zero, and counts the Runs in progress by their goroutines'
-	// hashes. Together they spare nearly all other goroutines a look in values. mu guards changes to them.
+type Scope[T any] struct{ members }
+
+// members is the part of a Scope that has no type parameter, so that Inside can be inlined.
+type members struct {
+	// counts counts the Runs in progress by their goroutines' hashes, and active has a bit for each count above zero.
+	// That spares nearly all other goroutines a look in values. mu guards changes to both.
 	active atomic.Uint64
 	mu     sync.Mutex
 	counts [64]int32
@@ -31,7 +34,7 @@ func (s *Scope[T]) Run(value T, f func()) {
 	f()
 }
 
-func (s *Scope[T]) count(bit uint64, delta int32) {
+func (s *members) count(bit uint64, delta int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.counts[bit] += delta; s.counts[bit] > 0 {
@@ -42,19 +45,23 @@ func (s *Scope[T]) count(bit uint64, delta int32) {
 }
 
 // Inside reports whether the goroutine is in a Run. It costs one load while no goroutine is.
-func (s *Scope[T]) Inside() bool { return s.active.Load() != 0 && s.inside() }
+func (s *members) Inside() bool { return s.active.Load() != 0 && s.inside() }
 
-func (s *Scope[T]) inside() bool {
-	_, inside := s.Current()
+func (s *members) inside() bool {
+	_, inside := s.lookup()
 	return inside
+}
+
+func (s *members) lookup() (value any, inside bool) {
+	if s.active.Load()>>hash(id())&1 == 0 {
+		return nil, false
+	}
+	return s.values.Load(id())
 }
 
 // Current returns the value of the goroutine's innermost Run.
 func (s *Scope[T]) Current() (value T, inside bool) {
-	if active := s.active.Load(); active == 0 || active>>hash(id())&1 == 0 {
-		return value, false
-	}
-	found, inside := s.values.Load(id())
+	found, inside := s.lookup()
 	value, _ = found.(T)
 	return value, inside
 }
