@@ -69,7 +69,10 @@ func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
 	if err != nil {
 		return err
 	}
-	if err = launchKernel(w, k, &cfg, args); err == errMayBlock { //nolint:errorlint // it is never wrapped
+	// This is launchKernel, without its frame: the processor mispredicts each return after the driver's deep calls.
+	if err = packLaunch(w, k, args); err == nil {
+		err = w.Launch(cfg.core())
+	} else if err == errMayBlock { //nolint:errorlint // it is never wrapped
 		if err = w.End(nil); err != nil {
 			return err
 		}
@@ -85,14 +88,14 @@ func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
 // errMayBlock has a guarded launch start again without the guard, which it must not keep while it waits for the device.
 var errMayBlock = errors.New("an argument may be Go memory")
 
-// launchKernel is every launch: on a stream, in a capture or in a definition.
-func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error {
+// packLaunch starts every launch: on a stream, in a capture or in a definition. Work.Launch ends it.
+func packLaunch(w *core.Work, k *Kernel, args []any) error {
 	if err := w.UseKernel(k.core(), len(args)); err != nil {
 		return err
 	}
 	for i := 0; ; i++ {
-		if i = w.PackAccepted(args, i, (*Buffer)(nil)); i == len(args) {
-			return w.Launch(cfg.core())
+		if i = w.PackAccepted(args, i, (*Buffer)(nil), ArrayInterface{}); i == len(args) {
+			return nil
 		}
 		if err := packArgument(w, w.Parameter(i), args[i]); err == errMayBlock { //nolint:errorlint // it is never wrapped
 			return err
@@ -100,6 +103,13 @@ func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error 
 			return w.Kernel.ArgError(i, err)
 		}
 	}
+}
+
+func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error {
+	if err := packLaunch(w, k, args); err != nil {
+		return err
+	}
+	return w.Launch(cfg.core())
 }
 
 // A kernelObject is an object of ours that kernels take by value, such as a texture.
@@ -112,10 +122,6 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 	switch typed := arg.(type) {
 	case *Buffer:
 		return w.PackBuffer(p, typed.core())
-	case ArrayInterface:
-		if p.Class != launch.ByValue {
-			return w.PackDescribed(p, arg, cast[core.Description](&typed), true)
-		}
 	case nil, Ptr:
 		if p.Class == launch.ByPointer || p.Class == launch.ByEither {
 			if ptr, ok := typed.(Ptr); ok {
@@ -158,5 +164,5 @@ func packArray(w *core.Work, p *launch.Parameter, array Array) error {
 	} else if embedded != nil {
 		return w.PackBuffer(p, embedded.core())
 	}
-	return w.PackDescribed(p, array, cast[core.Description](&described), false)
+	return w.PackDescribed(p, array, cast[core.Description](&described))
 }

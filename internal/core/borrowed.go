@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/multierr"
 
@@ -16,24 +17,21 @@ type borrowedEvent struct {
 	// recording keeps records in order. It is not mu, which a wait needs, because a full queue blocks a record.
 	recording sync.Mutex
 	mu        sync.Mutex
-	latest    *countedEvent
+	// latest changes under both locks, or after the last record.
+	latest *countedEvent
 }
 
 type countedEvent struct {
 	driver.Event
 	uses usecount.Count
 	// An awaited event is not recorded again, or a busy stream would make the wait last for ever.
-	awaited bool
+	awaited atomic.Bool
 }
 
 func (b *borrowedEvent) record(q *Queue) error {
 	b.recording.Lock()
 	defer b.recording.Unlock()
-	b.mu.Lock()
-	latest := b.latest
-	reusable := latest != nil && !latest.awaited
-	b.mu.Unlock()
-	if reusable {
+	if latest := b.latest; latest != nil && !latest.awaited.Load() {
 		return q.Driver.Record(latest.Event)
 	}
 	e, err := q.Dev.Ctx.NewEvent(false)
@@ -55,7 +53,7 @@ func (b *borrowedEvent) with(d *Device, f func(driver.Event) error) error {
 		b.mu.Unlock()
 		return nil
 	}
-	e.awaited = true
+	e.awaited.Store(true)
 	e.uses.Retain()
 	b.mu.Unlock()
 	defer func() {

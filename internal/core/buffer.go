@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/arrays/dtype"
@@ -34,6 +35,7 @@ type Buffer struct {
 	Root any
 	// cleanup belongs to the first Close.
 	cleanup *cleanupSlot
+	batch   atomic.Pointer[sliceBatch]
 }
 
 // place gives b its address, once it has its Layout.
@@ -49,21 +51,45 @@ func (b *Buffer) At(ptr driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffe
 	return (&Buffer{Life: b.Life, Memory: b.Memory, Root: b.Root, DType: t, Layout: layout}).place(ptr)
 }
 
-// Slice returns a view of part of an axis. Loops make one for each launch, so it is a single allocation up to rank 2.
+// A slice is a view with room for its Layout, up to rank 2.
+type slice struct {
+	Buffer
+	dims [4]int
+}
+
+// A sliceBatch is memory for the next slices of one Buffer. Loops make a slice for each launch, and a call of Go's
+// allocator costs as much as all a launch's checks. The slices share a Root, so it is no harm that one keeps all.
+type sliceBatch struct {
+	taken  atomic.Int32
+	slices []slice
+}
+
+// Slice returns a view of part of an axis.
 func (b *Buffer) Slice(axis, lo, hi, step int) (*Buffer, error) {
 	if err := b.Check(); err != nil {
 		return nil, err
 	}
-	v := new(struct {
-		Buffer
-		dims [4]int
-	})
+	v := b.nextSlice()
 	v.Life, v.Memory, v.Root, v.DType = b.Life, b.Memory, b.Root, b.DType
 	offset, err := b.Layout.Slice(&v.Layout, v.dims[:], axis, lo, hi, step)
 	if err != nil {
 		return nil, err
 	}
 	return v.place(b.Ptr + driver.Ptr(offset)), nil
+}
+
+// nextSlice doubles the size of each batch, so that a Buffer that is sliced once pays for one.
+func (b *Buffer) nextSlice() *slice {
+	size := 1
+	if batch := b.batch.Load(); batch != nil {
+		if i := int(batch.taken.Add(1)); i < len(batch.slices) {
+			return &batch.slices[i]
+		}
+		size = min(2*len(batch.slices), 32)
+	}
+	batch := &sliceBatch{slices: make([]slice, size)}
+	b.batch.Store(batch)
+	return &batch.slices[0]
 }
 
 // Collectable has a new Buffer closed when it becomes unreachable. It passes an error on, to suit the Buffer's maker.

@@ -38,29 +38,42 @@ func (w *Work) UseKernel(k *Kernel, arguments int) error {
 }
 
 // PackAccepted packs args, from index i on, for as long as that needs no new verdict and no hold. It returns the index
-// of the first that it left, which may be perfectly good. buffer is any value of package cuda's type *Buffer.
+// of the first that it left, which may be perfectly good. buffer and description are any values of package cuda's
+// types *Buffer and ArrayInterface.
 //
-// The driver's own code flushes the processor's caches at each launch, so this loop is short and makes no call.
-func (w *Work) PackAccepted(args []any, i int, buffer any) int {
+// The driver's own code flushes the processor's caches at each launch, so every jump here is slow. The conditions are
+// separate statements because those compile to far fewer jumps than a chain of || does.
+func (w *Work) PackAccepted(args []any, i int, buffer, description any) int {
 	parameters, block := w.Kernel.Parameters[:len(args)], unsafe.Pointer(unsafe.SliceData(w.Request.Args))
-	bufferType, dev := wordsOf(&buffer).dynamicType, w.Queue.Dev
 	for ; uint(i) < uint(len(args)); i++ {
-		p := &parameters[i]
-		if arg := wordsOf(&args[i]); arg.dynamicType == bufferType {
+		p, arg := &parameters[i], wordsOf(&args[i])
+		dst := unsafe.Add(block, p.Offset)
+		if arg.dynamicType == wordsOf(&buffer).dynamicType {
 			b := (*Buffer)(arg.data)
-			if b == nil || p.Class != launch.ByPointer || !p.Accepted.Load().Fits(b.DType, b.Ptr, b.Contiguous) ||
-				b.Life.Dev != dev || !w.covers(b.Life) || b.Memory.special.Load() {
+			if b == nil || p.Class != launch.ByPointer {
 				break
 			}
-			if *(*driver.Ptr)(unsafe.Add(block, p.Offset)) = b.Ptr; p.Writes && b.Owns {
+			if !p.Accepted.Load().Fits(b.DType, b.Ptr, b.Contiguous) {
+				break
+			}
+			if !w.covers(b.Life) {
+				break
+			}
+			if b.Memory.special.Load() {
+				break
+			}
+			if b.Life.Dev != w.Queue.Dev {
+				break
+			}
+			if *(*driver.Ptr)(dst) = b.Ptr; p.Writes && b.Owns {
 				w.overwritten = b.Ptr
 			}
-		} else if n, ok := args[i].(int); !ok || !p.TakesCounts || uint(n) > pack.MaxCount {
+		} else if n, ok := args[i].(int); ok && p.TakesCounts && uint(n) <= pack.MaxCount {
+			if *(*int32)(dst) = int32(n); p.Size == 8 {
+				*(*int64)(dst) = int64(n)
+			}
+		} else if arg.dynamicType != wordsOf(&description).dynamicType || !w.packRecent(p, i, (*Description)(arg.data), nil) {
 			break
-		} else if p.Size == 4 {
-			*(*int32)(unsafe.Add(block, p.Offset)) = int32(n)
-		} else {
-			*(*int64)(unsafe.Add(block, p.Offset)) = int64(n)
 		}
 	}
 	return i

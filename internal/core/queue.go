@@ -32,9 +32,8 @@ type Queue struct {
 	allocEvents  allocEvents
 	// launchWork serves the guarded launch, and idleWork the call that finds no other in progress.
 	launchWork, idleWork Work
-	// known and recent belong to the guarded launch. known holds resources of which q is a user, but not the latest.
-	known  [16]*Resource
-	recent *recentArrays
+	// known belongs to the guarded launch. It holds resources of which q is a user, but not the latest.
+	known [16]*Resource
 	// generation changes whenever the stream is waited for, or kept is handed to the poller.
 	generation atomic.Uint64
 

@@ -22,71 +22,86 @@ type recentArrays struct {
 }
 
 type recentArray struct {
-	// owner is the address of the array that the stream keeps, or 0 if that was not a pointer.
-	owner uintptr
-	// The operand passed PackArray, with no stream to wait for, as that pointer argument of the kernel with that ID.
-	kernel   uint64
-	argument int32
-	operand  Operand // with no Value, so that the array can be collected
+	// The array passed PackArray, with no stream to wait for, as that pointer argument of the kernel with that ID.
+	kernel uint64
+	index  int
+	// owner is the address of the value that the stream keeps, or 0 if that is not a pointer.
+	owner   uintptr
+	operand Operand // with no Value, so that the array can be collected
+}
+
+// findRecent returns nil unless a guarded launch of this generation recognised the same description.
+func (w *Work) findRecent(d *Description) *recentArray {
+	r := w.recent
+	if r == nil || r.generation != w.Queue.generation.Load() {
+		return nil
+	}
+	for i, ptr := range r.ptrs[:min(r.added, len(r.ptrs))] {
+		if o := &r.arrays[i].operand; ptr == d.Ptr && o.DType == d.DType && o.Producer.Handle == d.Stream && o.ReadOnly == d.ReadOnly &&
+			slices.Equal(o.Layout.Shape, d.Shape) && slices.Equal(o.Layout.Strides, d.Strides) && (o.Layout.Strides == nil) == (d.Strides == nil) {
+			return &r.arrays[i]
+		}
+	}
+	return nil
+}
+
+// packRecent packs d again if it passed as the same argument before. owner is nil for a description that owns no memory.
+func (w *Work) packRecent(p *launch.Parameter, index int, d *Description, owner any) bool {
+	known := w.findRecent(d)
+	if known == nil || known.kernel != w.Kernel.ID || known.index != index || owner != nil && !known.keeps(owner) {
+		return false
+	}
+	binary.LittleEndian.PutUint64(w.Request.Args[p.Offset:], uint64(known.operand.Ptr))
+	return true
 }
 
 // PackDescribed is PackArray for a foreign array that describes itself as d.
-// bare says that value is only that description, which owns no memory.
-func (w *Work) PackDescribed(p *launch.Parameter, value any, d *Description, bare bool) error {
-	q := w.Queue
-	if !w.Guarded() {
+func (w *Work) PackDescribed(p *launch.Parameter, value any, d *Description) error {
+	q, index := w.Queue, int(w.argument-1)
+	if w.packRecent(p, index, d, value) {
+		return nil
+	}
+	known := w.findRecent(d)
+	if known == nil {
+		generation := q.generation.Load()
 		o, err := q.Dev.RecogniseDescribed(value, d)
 		if err != nil {
 			return err
+		} else if !w.Guarded() {
+			return w.PackArray(p, &o)
 		}
-		return w.PackArray(p, &o)
+		known = w.addRecent(generation, &o, d)
 	}
-	if q.recent == nil {
-		q.recent = new(recentArrays)
-	}
-	known, err := q.recent.recognise(q, value, d)
-	if err != nil {
-		return err
+	if !known.keeps(value) {
+		q.keep(value)
+		known.owner = addressOf(value)
 	}
 	o := &known.operand
-	if o.kept = bare || known.owner != 0 && known.owner == addressOf(value); o.kept && known.kernel == w.Kernel.ID && known.argument == w.argument {
-		binary.LittleEndian.PutUint64(w.Request.Args[p.Offset:], uint64(o.Ptr))
-		return nil
+	o.Value, o.kept = value, true
+	err := w.PackArray(p, o)
+	if o.Value = nil; err == nil && len(w.producers) == 0 && p.Class != launch.ByView {
+		known.kernel, known.index = w.Kernel.ID, index
 	}
-	o.Value = value
-	if err = w.PackArray(p, o); err == nil && len(w.producers) == 0 && p.Class != launch.ByView {
-		known.kernel, known.argument = w.Kernel.ID, w.argument
-	}
-	o.Value = nil
 	return err
 }
 
-func (r *recentArrays) recognise(q *Queue, value any, d *Description) (*recentArray, error) {
-	if generation := q.generation.Load(); generation != r.generation {
+func (w *Work) addRecent(generation uint64, o *Operand, d *Description) *recentArray {
+	if w.recent == nil {
+		w.recent = new(recentArrays)
+	}
+	r := w.recent
+	if r.generation != generation {
 		r.generation, r.added = generation, 0
 	}
-	for i, ptr := range r.ptrs[:min(r.added, len(r.ptrs))] {
-		if ptr == d.Ptr && r.arrays[i].operand.isDescribedBy(d) {
-			return &r.arrays[i], nil
-		}
-	}
-	o, err := q.Dev.RecogniseDescribed(value, d)
-	if err != nil {
-		return nil, err
-	}
-	q.keep(value)
 	i := r.added % len(r.ptrs)
 	r.added++
 	// The array's owner may change its slices in place.
-	o.Value, o.Layout.Shape, o.Layout.Strides = nil, slices.Clone(d.Shape), slices.Clone(d.Strides)
-	r.ptrs[i], r.arrays[i] = d.Ptr, recentArray{owner: addressOf(value), operand: o}
-	return &r.arrays[i], nil
+	o.Layout.Shape, o.Layout.Strides = slices.Clone(d.Shape), slices.Clone(d.Strides)
+	r.ptrs[i], r.arrays[i] = d.Ptr, recentArray{operand: *o}
+	return &r.arrays[i]
 }
 
-func (o *Operand) isDescribedBy(d *Description) bool {
-	return o.DType == d.DType && o.Producer.Handle == d.Stream && o.ReadOnly == d.ReadOnly && slices.Equal(o.Layout.Shape, d.Shape) &&
-		(o.Layout.Strides == nil) == (d.Strides == nil) && slices.Equal(o.Layout.Strides, d.Strides)
-}
+func (r *recentArray) keeps(value any) bool { return r.owner != 0 && r.owner == addressOf(value) }
 
 func addressOf(value any) uintptr {
 	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer {

@@ -40,6 +40,7 @@ type Work struct {
 	checkedKernel uint64
 	checkedConfig launch.Config
 	block         []byte
+	recent        *recentArrays // nil unless guarded
 
 	Name string
 	// Stream keeps the user's handle reachable. It is nil in a guarded launch.

@@ -2,6 +2,8 @@
 
 package gpu
 
+// #cgo noescape gc_cuStreamIsCapturing
+// #cgo nocallback gc_cuStreamIsCapturing
 // #include "calls.h"
 import "C"
 
