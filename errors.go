@@ -225,10 +225,21 @@ func (d Diagnostic) String() string {
 }
 
 // compileFailed is failed for a call that may run a compiler or a linker, whose refusal it turns into a *CompileError.
-func compileFailed(call string, err error) error {
+func compileFailed(call string, err error) error { return failed(call, publicCompileError(err)) }
+
+// aheadFailed is compileFailed for the functions Compile and Link. They return a *CompileError as it is, so that its
+// message starts with the file and the line, as a compiler's does.
+func aheadFailed(call string, err error) error {
+	if public, ok := publicCompileError(err).(*CompileError); ok { //nolint:errorlint // one that is wrapped needs the prefix
+		return public
+	}
+	return compileFailed(call, err)
+}
+
+func publicCompileError(err error) error {
 	var refusal *errclass.CompileError
 	if !errors.As(err, &refusal) {
-		return failed(call, err)
+		return err
 	}
 	public := &CompileError{Log: refusal.Log, Hint: refusal.Hint}
 	for _, d := range refusal.Diagnostics {
@@ -237,7 +248,7 @@ func compileFailed(call string, err error) error {
 	// The refusal may also have a class and a reason before it, as for source that only a GPU can run.
 	if errors.Is(err, ErrNotSupported) {
 		reason, _, _ := strings.Cut(err.Error(), refusal.Error())
-		return failed(call, errclass.Unsupported("%s%w", reason, public))
+		return errclass.Unsupported("%s%w", reason, public)
 	}
-	return failed(call, public)
+	return public
 }

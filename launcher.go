@@ -127,6 +127,7 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 			if ptr, ok := typed.(Ptr); ok {
 				return p.Store(w.Request.Args, nil, driver.Ptr(ptr), nil, true)
 			}
+			clear(p.In(w.Request.Args))
 			return nil
 		}
 	case kernelObject:

@@ -31,8 +31,8 @@ type countedEvent struct {
 func (b *borrowedEvent) record(q *Queue) error {
 	b.recording.Lock()
 	defer b.recording.Unlock()
-	if latest := b.latest; latest != nil && !latest.awaited.Load() {
-		return q.Driver.Record(latest.Event)
+	if b.reusable() {
+		return q.Driver.Record(b.latest.Event)
 	}
 	e, err := q.Dev.Ctx.NewEvent(false)
 	if err != nil {
@@ -43,6 +43,37 @@ func (b *borrowedEvent) record(q *Queue) error {
 	}
 	q.Dev.Report("closing an event", b.replace(&countedEvent{Event: e}))
 	return nil
+}
+
+func (b *borrowedEvent) reusable() bool { return b.latest != nil && !b.latest.awaited.Load() }
+
+// launchBorrowed is the end of a guarded launch on a borrowed stream. If the kernel is all that there is to enqueue,
+// the back end may look for its owner's capture, launch and record in one call, where three would cost a tenth more.
+func (w *Work) launchBorrowed() error {
+	q, b := w.Queue, w.Queue.Borrowed
+	if recorder, ok := q.Driver.(driver.LaunchRecorder); ok && !w.needsPreparing() {
+		var accepted bool
+		var err error
+		if b.recording.Lock(); b.reusable() {
+			accepted, err = recorder.LaunchAndRecord(&w.Request, b.latest.Event)
+		}
+		if b.recording.Unlock(); accepted {
+			return w.Kernel.launchError(err)
+		}
+	}
+	if err := w.beginBorrowed(); err != nil {
+		return err
+	}
+	if err := w.Prepare(); err != nil {
+		return err
+	}
+	return w.Kernel.launchError(w.Target.Launch(&w.Request))
+}
+
+// beginBorrowed must come before a work enqueues anything on a borrowed stream. It has Finish record the event.
+func (w *Work) beginBorrowed() error {
+	w.listed = true
+	return w.Queue.checkOwnerCapture()
 }
 
 // with calls f with the event, unless the stream was never used.

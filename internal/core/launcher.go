@@ -84,12 +84,10 @@ type interfaceWords struct{ dynamicType, data unsafe.Pointer }
 
 func wordsOf(value *any) *interfaceWords { return (*interfaceWords)(unsafe.Pointer(value)) }
 
-// Parameter returns one of the kernel's, with its bytes cleared, and marks the holds from now on as its argument's.
+// Parameter returns one of the kernel's, and marks the holds from now on as its argument's.
 func (w *Work) Parameter(index int) *launch.Parameter {
-	p := &w.Kernel.Parameters[index]
-	clear(p.In(w.Request.Args))
 	w.argument = int32(index + 1)
-	return p
+	return &w.Kernel.Parameters[index]
 }
 
 // PackBuffer is PackArray for a Buffer.
@@ -169,8 +167,13 @@ func (w *Work) Launch(cfg *launch.Config) error {
 	if w.argument = 0; w.listed && len(w.hostArgs) > 0 {
 		return w.launchWithHostArrays()
 	}
-	if err := w.Prepare(); err != nil {
-		return err
+	if w.Queue.Borrowed != nil && w.Guarded() {
+		return w.launchBorrowed()
+	}
+	if w.needsPreparing() { // Prepare, without its call
+		if err := w.prepare(); err != nil {
+			return err
+		}
 	}
 	if err := w.Target.Launch(&w.Request); err != nil {
 		return w.Kernel.launchError(err)

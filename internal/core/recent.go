@@ -2,7 +2,6 @@ package core
 
 import (
 	"encoding/binary"
-	"reflect"
 	"slices"
 
 	"github.com/gocudacore/cuda/internal/core/launch"
@@ -25,7 +24,7 @@ type recentArray struct {
 	// The array passed PackArray, with no stream to wait for, as that pointer argument of the kernel with that ID.
 	kernel uint64
 	index  int
-	// owner is the address of the value that the stream keeps, or 0 if that is not a pointer.
+	// owner is the address of the value that the stream keeps, or of the copy in its interface.
 	owner   uintptr
 	operand Operand // with no Value, so that the array can be collected
 }
@@ -103,9 +102,4 @@ func (w *Work) addRecent(generation uint64, o *Operand, d *Description) *recentA
 
 func (r *recentArray) keeps(value any) bool { return r.owner != 0 && r.owner == addressOf(value) }
 
-func addressOf(value any) uintptr {
-	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer {
-		return v.Pointer()
-	}
-	return 0
-}
+func addressOf(value any) uintptr { return uintptr(wordsOf(&value).data) }

@@ -24,7 +24,7 @@ type Work struct {
 	// Target is the driver's stream, or the Recorder.
 	Target driver.Enqueuer
 	Kernel *Kernel
-	// listed is false while the lists below are empty, on a stream with no capture, race detection or other owner.
+	// listed is false while the lists below are empty, and the stream has no capture, race detection or event to record.
 	// Prepare and End then have next to nothing to do.
 	listed   bool
 	Prepared bool
@@ -89,15 +89,16 @@ func (s *Stream) Begin(name string, guard bool) (w *Work, err error) {
 	}
 	q := s.State
 	if guard && q.guard.enter() {
-		if w = &q.launchWork; q.Uses.Closed() {
-			return nil, w.End(q.closedError())
+		if q.Uses.Closed() {
+			return nil, q.launchWork.End(q.closedError())
 		}
-	} else if w = s.join(name); w == nil {
+		return &q.launchWork, nil
+	}
+	if w = s.join(name); w == nil {
 		return nil, errclass.InCall(name, q.closedError())
 	}
 	if q.Borrowed != nil {
-		w.listed = true
-		if err := q.checkOwnerCapture(); err != nil {
+		if err := w.beginBorrowed(); err != nil {
 			return nil, w.End(err)
 		}
 	}
@@ -236,8 +237,20 @@ func (w *Work) Block(size int) []byte {
 
 // Prepare orders the stream after what the work depends on. A call that is refused before it has had no effect.
 func (w *Work) Prepare() error {
+	if w.needsPreparing() {
+		return w.prepare()
+	}
+	w.Prepared = true
+	return nil
+}
+
+func (w *Work) needsPreparing() bool {
+	return w.listed || w.Queue.conditionals.Load() > 0 || w.Queue.allocEvents.pending.Load()
+}
+
+func (w *Work) prepare() error {
 	q := w.Queue
-	if w.listed && q.Dev.Options.DetectRaces {
+	if q.Dev.Options.DetectRaces {
 		if err := w.checkRaces(); err != nil {
 			return err
 		}
@@ -245,21 +258,17 @@ func (w *Work) Prepare() error {
 	if q.conditionals.Load() > 0 && w.isUserWork() && q.isRecordingBody() {
 		return ErrOuterStream
 	}
-	if w.Prepared = true; q.allocEvents.pending.Load() {
+	if w.Prepared = true; q.Capture != nil {
+		return nil
+	}
+	if q.allocEvents.pending.Load() {
 		if err := q.recordAllocEvent(w.overwritten); err != nil {
 			return err
 		}
 	}
-	if w.listed && q.Capture == nil {
-		return w.waitForDependencies()
-	}
-	return nil
-}
-
-func (w *Work) waitForDependencies() error {
 	for i := range w.Holds {
-		if r := w.Holds[i].Resource; r.latest.Load() != w.Queue {
-			if err := r.UsedOn(w.Queue); err != nil {
+		if r := w.Holds[i].Resource; r.latest.Load() != q {
+			if err := r.UsedOn(q); err != nil {
 				return err
 			}
 		}

@@ -98,6 +98,12 @@ type Enqueuer interface {
 	Launch(l *Launch) error
 }
 
+// A LaunchRecorder is a Stream that can Launch and then Record for less than the two calls cost. It declines, having
+// done nothing, if the stream is Capturing, and may for any other reason.
+type LaunchRecorder interface {
+	LaunchAndRecord(l *Launch, e Event) (accepted bool, err error)
+}
+
 // An Event marks a point in a stream. One never recorded counts as done.
 type Event interface {
 	Handle() uintptr

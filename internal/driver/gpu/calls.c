@@ -94,6 +94,19 @@ CUresult gc_launch_plain(CUcontext context, CUstream stream, CUfunction function
 	return gc_cuLaunchKernelEx(context, &config, function, NULL, block);
 }
 
+CUresult gc_launch_recorded(CUcontext context, CUstream stream, CUfunction function, const gc_shape *l, char *arguments,
+                            size_t bytes, CUevent event) {
+	CUcontext foreign;
+	CUresult status = enter(context, &foreign);
+	if (status != CUDA_SUCCESS) return status;
+	CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+	status = table.cuStreamIsCapturing(stream, &capture);
+	if (status == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE) status = CUDA_ERROR_NOT_READY;
+	if (status == CUDA_SUCCESS) status = gc_launch_plain(context, stream, function, l, arguments, bytes);
+	if (status == CUDA_SUCCESS) status = table.cuEventRecord(event, stream);
+	return leave(foreign, status);
+}
+
 static long long now(void) {
 	struct timespec t;
 	clock_gettime(CLOCK_MONOTONIC, &t);

@@ -52,6 +52,11 @@ CUresult gc_launch_kernel(CUcontext context, CUstream stream, CUfunction functio
 CUresult gc_launch_plain(CUcontext context, CUstream stream, CUfunction function, const gc_shape *l, char *arguments,
                          size_t bytes);
 
+// gc_launch_recorded is gc_launch_plain and then cuEventRecord. It does nothing, and returns CUDA_ERROR_NOT_READY,
+// if the stream is capturing.
+CUresult gc_launch_recorded(CUcontext context, CUstream stream, CUfunction function, const gc_shape *l, char *arguments,
+                            size_t bytes, CUevent event);
+
 // These poll for at most the given time, and at least once.
 CUresult gc_spin_stream(CUcontext context, CUstream stream, long nanoseconds);
 CUresult gc_spin_event(CUcontext context, CUevent event, long nanoseconds);

@@ -2,8 +2,6 @@
 
 package gpu
 
-// #cgo noescape gc_cuStreamIsCapturing
-// #cgo nocallback gc_cuStreamIsCapturing
 // #include "calls.h"
 import "C"
 
@@ -125,8 +123,7 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
-	if s.handle == driver.DefaultStream || f.output != nil || f.argumentBytes == 0 ||
-		l.Cluster[0] != 0 || l.Priority != 0 || l.Cooperative || l.Programmatic {
+	if s.handle == driver.DefaultStream || !f.isPlain(l) {
 		return s.launchAny(f, l)
 	}
 	// This is admit, without its closure.
@@ -138,6 +135,24 @@ func (s *stream) Launch(l *driver.Launch) error {
 		s.c.enqueues.Release()
 	}
 	return s.c.check("cuLaunchKernelEx", status)
+}
+
+// isPlain reports whether gc_launch_plain can make the launch.
+func (f *function) isPlain(l *driver.Launch) bool {
+	return f.output == nil && f.argumentBytes != 0 && l.Cluster[0] == 0 && l.Priority == 0 && !l.Cooperative && !l.Programmatic
+}
+
+// LaunchAndRecord implements driver.LaunchRecorder.
+func (s *stream) LaunchAndRecord(l *driver.Launch, e driver.Event) (bool, error) {
+	f := l.Function.(*function)
+	if s.oneOfMany || !f.isPlain(l) {
+		return false, nil
+	}
+	status := C.gc_launch_recorded(s.c.handle, s.handle, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes, C.CUevent(e.Handle()))
+	if status == C.CUDA_ERROR_NOT_READY {
+		return false, nil
+	}
+	return true, s.c.check("cuLaunchKernelEx", status)
 }
 
 func (s *stream) launchAny(f *function, l *driver.Launch) error {

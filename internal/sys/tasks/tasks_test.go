@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -89,4 +90,31 @@ func TestSharedRunStartsAfterEachCall(t *testing.T) {
 		}()
 	}
 	callers.Wait()
+}
+
+func TestASemaphoreLetsInItsNumberAndNoMore(t *testing.T) {
+	const places, goroutines = 3, 50
+	s := NewSemaphore(places)
+	var inside, entered atomic.Int32
+	var all sync.WaitGroup
+	open := make(chan struct{})
+	for range goroutines {
+		all.Add(1)
+		go func() {
+			defer all.Done()
+			for range 100 {
+				s.Acquire()
+				entered.Add(1)
+				assert.LessOrEqual(t, inside.Add(1), int32(places))
+				<-open
+				runtime.Gosched()
+				inside.Add(-1)
+				s.Release()
+			}
+		}()
+	}
+	assert.Eventually(t, func() bool { return inside.Load() == places }, 10*time.Second, time.Millisecond)
+	close(open)
+	all.Wait()
+	assert.Equal(t, int32(100*goroutines), entered.Load())
 }

@@ -105,6 +105,16 @@ var deviceScenarios = []scenario{
 		r.do(s.Sync)
 		r.expect(owner, b, 3, 3)
 	}},
+	{name: "launches on a borrowed stream", play: func(r *trial) {
+		owner, k := r.stream(), r.kernel("scale")
+		s := get(r, func() (*cuda.Stream, error) { return r.dev.WrapStream(owner.Handle()) })
+		in, out := r.upload(s, oneToFour...), r.alloc(s, 4)
+		r.begin()
+		for factor := range 3 {
+			r.do(func() error { return s.Launch(k, fourThreads, in, out, factor) })
+		}
+		r.expect(s, out, 2, 4, 6, 8)
+	}},
 	{name: "Split", needsGPUs: 1, keeps: map[string]int{"green context": 1}, play: func(r *trial) {
 		r.begin()
 		r.devices = append(r.devices, get(r, func() ([]*cuda.Device, error) { return r.dev.Split(8) })...)

@@ -37,6 +37,7 @@ var driverInterfaces = []reflect.Type{
 	reflect.TypeFor[driver.MultiGPU](), reflect.TypeFor[driver.Printer](), reflect.TypeFor[driver.TensorMapper](),
 	reflect.TypeFor[driver.Texturer](), reflect.TypeFor[driver.Array](), reflect.TypeFor[driver.Binding](),
 	reflect.TypeFor[driver.TunableFunction](), reflect.TypeFor[driver.ClusterCounter](), reflect.TypeFor[driver.Splitter](),
+	reflect.TypeFor[driver.LaunchRecorder](),
 }
 
 func TestInjectionKnowsEveryInterfaceOfTheDriver(t *testing.T) {

@@ -5,9 +5,10 @@ package api_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/test/rawcuda"
-	"github.com/stretchr/testify/assert"
 )
 
 // After a wait, an array's owner may free it, and its description stays the same.

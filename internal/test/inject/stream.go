@@ -122,6 +122,16 @@ func (s *stream) Idle() (bool, error) {
 	return ask(s.tracked, "Idler.Idle", s.inner.(driver.Idler).Idle)
 }
 
+func (s *stream) LaunchAndRecord(l *driver.Launch, e driver.Event) (accepted bool, err error) {
+	if inner, ok := s.inner.(driver.LaunchRecorder); ok {
+		err = s.do("LaunchRecorder.LaunchAndRecord", func() (err error) {
+			accepted, err = inner.LaunchAndRecord(innerLaunch(l), innerEvent(e))
+			return err
+		})
+	}
+	return accepted || err != nil, err
+}
+
 func (s batchingStream) CopyBatch(copies []driver.LinearCopy) error {
 	return s.do("Batcher.CopyBatch", func() error { return s.inner.(driver.Batcher).CopyBatch(copies) })
 }
