@@ -661,6 +661,32 @@ func ExampleStream_Prefetch() {
 	// Output: [0.5 2]
 }
 
+func ExampleItem() {
+	dev, scale := openWithScale()
+	defer dev.Close()
+	s := dev.Stream()
+	x := must(s.Upload([]float32{21}))
+	defer x.Close()
+
+	check(s.Launch(scale, cuda.Blocks(1, 32), x, 2, x.Len()))
+	fmt.Println(must(cuda.Item[float32](s, x)))
+	// Output: 42
+}
+
+func ExampleWithHost() {
+	dev := must(cuda.OpenDefault(nil))
+	defer dev.Close()
+	pinned := must(dev.Stream().AllocPinned(cuda.Int32, 3))
+	defer pinned.Close()
+
+	check(dev.Stream().Fill(pinned, 7))
+	check(cuda.WithHost(context.Background(), pinned, func(values []int32) error {
+		fmt.Println(values)
+		return nil
+	}))
+	// Output: [7 7 7]
+}
+
 func ExampleStream_CopyBatch() {
 	dev := must(cuda.OpenDefault(nil))
 	defer dev.Close()
