@@ -113,17 +113,17 @@ func (p *Program) String() string {
 }
 
 // String counts the graph's nodes of each kind.
-func (g *Graph) String() string { return census(g.handle(), "graph") }
+func (g *Graph) String() string { return graphString(g.handle(), "graph") }
 
 // String counts the definition's nodes of each kind.
-func (def *GraphDefinition) String() string { return census(def.handle(), "graph definition") }
+func (def *GraphDefinition) String() string { return graphString(def.handle(), "graph definition") }
 
-func census[T nodeSet](h *core.Handle[T], title string) string {
+func graphString[T nodeSet](h *core.Handle[T], title string) string {
 	state, err := h.Get()
 	if err != nil {
 		return "no " + title
 	}
-	return inspect.Summary(state.Life(), title, inspect.Census(castSlice[*graph.Node](listNodes(h, nil)))...)
+	return inspect.Summary(state.Life(), title, inspect.CountKinds(castSlice[*graph.Node](listNodes(h, nil)))...)
 }
 
 // DOT draws the graph in Graphviz's language, with the bodies of conditionals and child graphs as clusters.

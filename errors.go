@@ -227,9 +227,9 @@ func (d Diagnostic) String() string {
 // compileFailed is failed for a call that may run a compiler or a linker, whose refusal it turns into a *CompileError.
 func compileFailed(call string, err error) error { return failed(call, publicCompileError(err)) }
 
-// aheadFailed is compileFailed for the functions Compile and Link. They return a *CompileError as it is, so that its
+// standaloneFailed is compileFailed for the functions Compile and Link. They return a *CompileError as it is, so that its
 // message starts with the file and the line, as a compiler's does.
-func aheadFailed(call string, err error) error {
+func standaloneFailed(call string, err error) error {
 	if public, ok := publicCompileError(err).(*CompileError); ok { //nolint:errorlint // one that is wrapped needs the prefix
 		return public
 	}

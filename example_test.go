@@ -772,3 +772,18 @@ func ExampleImportedPool() {
 	fmt.Println(must(dev.Stream().Download(view)))
 	// Output: [1 2 3]
 }
+
+func ExampleDLPackTensor() {
+	dev := must(cuda.OpenDefault(nil))
+	defer dev.Close()
+	s := dev.Stream()
+	b := must(s.Upload([]float32{1, 2, 3}))
+
+	tensor := must(b.ExportDLPack(nil)) // tensor.Pointer is a DLManagedTensorVersioned *
+	check(b.Close())                    // the tensor keeps the memory
+
+	imported := must(dev.ImportDLPack(tensor))
+	defer imported.Close() // calls the deleter, after the work
+	fmt.Println(must(s.Download(imported)))
+	// Output: [1 2 3]
+}

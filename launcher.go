@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 
@@ -65,24 +66,22 @@ func Cover3D(x, y, z int) LaunchConfig { return LaunchConfig{covered: 3, extent:
 // and a gocuda::view<T, N> takes any array of rank N, with its strides. Both also take Go memory, such as a slice
 // or a gonum matrix: it is copied in, and back unless the parameter is const, and Launch then blocks.
 func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
-	w, err := s.core().Begin("Launch", true)
-	if err != nil {
-		return err
-	}
-	// This is launchKernel, without its frame: the processor mispredicts each return after the driver's deep calls.
-	if err = packLaunch(w, k, args); err == nil {
-		err = w.Launch(cfg.core())
-	} else if err == errMayBlock { //nolint:errorlint // it is never wrapped
-		if err = w.End(nil); err != nil {
+	if w := s.core().BeginGuarded(); w != nil {
+		// This is launchKernel, without its frame: the processor mispredicts each return after the driver's deep calls.
+		err := packLaunch(w, k, args)
+		if err == nil {
+			err = w.Launch(cfg.core())
+		}
+		if err != errMayBlock { //nolint:errorlint // it is never wrapped
+			err = w.End(err)
+			// A guarded launch holds none of these, and the collector must not close one under it.
+			runtime.KeepAlive(s)
+			runtime.KeepAlive(args)
 			return err
 		}
-		return s.do("Launch", func(w *core.Work) error { return launchKernel(w, k, &cfg, args) })
+		_ = w.End(nil) // It has enqueued nothing, so it cannot fail.
 	}
-	err = w.End(err)
-	// A guarded launch holds none of these, and the collector must not close one under it.
-	runtime.KeepAlive(s)
-	runtime.KeepAlive(args)
-	return err
+	return s.do("Launch", func(w *core.Work) error { return launchKernel(w, k, &cfg, args) })
 }
 
 // errMayBlock has a guarded launch start again without the guard, which it must not keep while it waits for the device.
@@ -137,12 +136,9 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 			return packArray(w, p, typed)
 		}
 	}
+	var asValue error
 	if p.Class == launch.ByValue || p.Class == launch.ByEither {
-		asValue := pack.Value(p.In(w.Request.Args), p.Type, arg)
-		if asValue == nil || p.Class == launch.ByValue {
-			return asValue
-		}
-		if _, err := arrays.Recognise(arg); errors.Is(err, arrays.ErrNotArray) {
+		if asValue = pack.Value(p.In(w.Request.Args), p.Type, arg); asValue == nil || p.Class == launch.ByValue {
 			return asValue
 		}
 	}
@@ -151,7 +147,7 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 	}
 	o, err := recognise(w.Queue.Dev, arg)
 	if errors.Is(err, arrays.ErrNotArray) {
-		return p.ErrNotArray(err)
+		return cmp.Or(asValue, p.ErrNotArray(err))
 	} else if err != nil {
 		return err
 	}
@@ -160,7 +156,7 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 
 func packArray(w *core.Work, p *launch.Parameter, array Array) error {
 	var described ArrayInterface
-	if embedded, err := describe(array, &described); err != nil {
+	if embedded, err := describe(array, &described, w); err != nil {
 		return err
 	} else if embedded != nil {
 		return w.PackBuffer(p, embedded.core())

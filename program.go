@@ -92,11 +92,11 @@ func Compile(source string, opts *CompileOptions) (*ObjectCode, error) {
 func CompileContext(ctx context.Context, source string, opts *CompileOptions) (*ObjectCode, error) {
 	req, err := orZero(opts).request(ctx, source)
 	if err != nil {
-		return nil, aheadFailed("Compile", err)
+		return nil, standaloneFailed("Compile", err)
 	}
 	code, err := compile.Exactly(ctx, req, locate.DriverFor(locate.NVRTC))
 	if err != nil {
-		return nil, aheadFailed("Compile", err)
+		return nil, standaloneFailed("Compile", err)
 	}
 	if orZero(opts).DropSource {
 		code.Source = nil
@@ -181,7 +181,7 @@ func Link(codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 func LinkContext(ctx context.Context, codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 	code, err := orZero(opts).link(ctx, codes)
 	if err != nil {
-		return nil, aheadFailed("Link", err)
+		return nil, standaloneFailed("Link", err)
 	}
 	return &ObjectCode{code}, nil
 }

@@ -13,7 +13,7 @@ import (
 var ErrAborted = lifetime.ErrAborted
 
 // failed names the public call that an error comes from.
-func failed(call string, err error) error { return errclass.InCall("nccl."+call, err) }
+func failed(call string, err error) error { return errclass.InCallOf("nccl: ", call, err) }
 
 // checkContext refuses a nil context, and one that has ended already, so that it aborts no communicator.
 func checkContext(ctx context.Context) error {

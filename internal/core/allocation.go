@@ -76,7 +76,7 @@ type PooledSource interface {
 
 // MakeBuffer is Do for a call that makes a Buffer, which it hands to the user or, after a failure, closes.
 func (s *Stream) MakeBuffer(name string, f func(*Work) (*Buffer, error)) (*Buffer, error) {
-	w, err := s.Begin(name, false)
+	w, err := s.Begin(name)
 	if err != nil {
 		return nil, err
 	}
@@ -183,9 +183,9 @@ func (a *Allocation) obtain(source Source, s *Stream) (err error) {
 // ExistsFrom makes other streams wait for q's work so far before they first use a, which is not yet registered.
 func (a *Allocation) ExistsFrom(q *Queue) {
 	a.latest.Store(q)
-	a.allocEvent = q.joinAllocEvent(a.Ptr)
+	a.allocEvent = q.joinAllocEvent()
 	if q.Borrowed != nil {
-		q.Dev.Report("recording an allocation", multierr.Append(q.recordAllocEvent(0), q.Borrowed.record(q)))
+		q.Dev.Report("recording an allocation", multierr.Append(q.allocEvents.record(), q.Borrowed.record(q)))
 	}
 }
 

@@ -26,12 +26,10 @@ type allocEvent struct {
 	queue   *Queue
 	event   driver.Event // nil until it is first recorded
 	members int
-	// only is the address of the event's one member, if it has had no other and no work has come since. Otherwise it is 0.
-	only driver.Ptr
 }
 
-// joinAllocEvent is called after the allocation of p on q, which must leave the event when it is released.
-func (q *Queue) joinAllocEvent(p driver.Ptr) *allocEvent {
+// joinAllocEvent is called after an allocation on q, which must leave the event when it is released.
+func (q *Queue) joinAllocEvent() *allocEvent {
 	a := &q.allocEvents
 	a.mu.Lock()
 	if a.open == nil {
@@ -40,10 +38,7 @@ func (q *Queue) joinAllocEvent(p driver.Ptr) *allocEvent {
 		}
 	}
 	e := a.open
-	if e.members, e.only = e.members+1, 0; e.members == 1 {
-		e.only = p
-	}
-	if !a.pending.Load() {
+	if e.members++; !a.pending.Load() {
 		a.pending.Store(true)
 	}
 	a.mu.Unlock()
@@ -64,20 +59,11 @@ func (e *allocEvent) leave() (err error) {
 	return err
 }
 
-// recordAllocEvent is called before q is given work, which may write the whole of the allocation at overwritten.
-//
-// If that is the open event's only member, another stream could not use it during this work without a race. The event
-// can then come after the work, and a temporary that is closed by the time of the next work never needs it.
-func (q *Queue) recordAllocEvent(overwritten driver.Ptr) (err error) {
-	a := &q.allocEvents
+// record is called before the stream is given work.
+func (a *allocEvents) record() error {
 	a.mu.Lock()
-	if e := a.open; e != nil && e.members == 1 && e.only == overwritten && overwritten != 0 {
-		e.only = 0
-	} else {
-		err = a.recordOpen()
-	}
-	a.mu.Unlock()
-	return err
+	defer a.mu.Unlock()
+	return a.recordOpen()
 }
 
 func (a *allocEvents) recordOpen() (err error) {

@@ -72,7 +72,7 @@ func (w *Work) launchBorrowed() error {
 
 // beginBorrowed must come before a work enqueues anything on a borrowed stream. It has Finish record the event.
 func (w *Work) beginBorrowed() error {
-	w.listed = true
+	w.needsFinish = true
 	return w.Queue.checkOwnerCapture()
 }
 

@@ -33,7 +33,7 @@ type Buffer struct {
 	Layout strides.Layout
 	// Root is the object whose collection closes Life. A view keeps it reachable.
 	Root any
-	// cleanup belongs to the first Close.
+	// cleanup needs no lock, as only the first Close touches it.
 	cleanup *cleanupSlot
 	batch   atomic.Pointer[sliceBatch]
 }
@@ -80,6 +80,9 @@ func (b *Buffer) Slice(axis, lo, hi, step int) (*Buffer, error) {
 
 // nextSlice doubles the size of each batch, so that a Buffer that is sliced once pays for one.
 func (b *Buffer) nextSlice() *slice {
+	if !b.Owns { // A view must not keep its slices, or slicing each slice in turn would keep them all.
+		return new(slice)
+	}
 	size := 1
 	if batch := b.batch.Load(); batch != nil {
 		if i := int(batch.taken.Add(1)); i < len(batch.slices) {
@@ -122,7 +125,7 @@ func (b *Buffer) Close() error {
 	}
 	first, err := b.Life.closeFirst()
 	if first {
-		b.cleanup = b.cleanup.recycle()
+		recycle(&b.cleanup)
 	}
 	runtime.KeepAlive(b)
 	return err

@@ -15,7 +15,11 @@ import (
 // collected together. The collector cannot see device memory, so this is no substitute for Close.
 //
 // Slots are reused, because adding and stopping a runtime cleanup would cost more than all the rest of Alloc and Close.
-type cleanupSlot struct{ *slotContents }
+type cleanupSlot struct {
+	*slotContents
+	// The runtime keeps cleanups and weak pointers in a list for each page of objects, so it is quicker with fewer to a page.
+	_ [120]byte
+}
 
 type slotContents struct {
 	resource atomic.Pointer[Resource]
@@ -26,7 +30,7 @@ var (
 	// allSlots has each *slotContents as a key, until its slot's cleanup has run.
 	allSlots  sync.Map
 	idleSlots = sync.Pool{New: func() any {
-		s := &cleanupSlot{new(slotContents)}
+		s := &cleanupSlot{slotContents: new(slotContents)}
 		s.slot = weak.Make(s)
 		allSlots.Store(s.slotContents, nil)
 		runtime.AddCleanup(s, (*slotContents).collected, s.slotContents)
@@ -40,13 +44,13 @@ func newCleanupSlot(r *Resource) *cleanupSlot {
 	return s
 }
 
-// recycle empties the slot, if there is one. It returns nil, for the caller to keep in its place.
-func (s *cleanupSlot) recycle() *cleanupSlot {
-	if s != nil {
+// recycle takes the slot from its holder, if that has one, and empties it for reuse.
+func recycle(held **cleanupSlot) {
+	if s := *held; s != nil {
+		*held = nil
 		s.resource.Store(nil)
 		idleSlots.Put(s)
 	}
-	return nil
 }
 
 func (c *slotContents) collected() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/multierr"
@@ -22,6 +23,8 @@ type Event struct {
 	Timing bool
 	// Point is set instead of driver for an event in a capture.
 	Point CapturePoint
+	// generation is that of the stream that recorded the event, or nil.
+	generation *atomic.Uint64
 
 	// A graph can record the event again, which replaces mark and done.
 	mu   sync.Mutex
@@ -51,7 +54,7 @@ func (w *Work) Record(timing bool) (*Event, error) {
 
 // RecordNew records an event that was just made. It takes the event over, even if it fails.
 func (q *Queue) RecordNew(event driver.Event, timing bool) (*Event, error) {
-	e := &Event{driver: event, Timing: timing, mark: q.Mark()}
+	e := &Event{driver: event, Timing: timing, mark: q.Mark(), generation: q.generation}
 	if err := q.Driver.Record(event); err != nil {
 		return nil, multierr.Append(err, event.Destroy())
 	}
@@ -144,6 +147,9 @@ func (e *Event) observe(ask func(driver.Event) (bool, error)) (bool, error) {
 	m := e.Mark()
 	if done, err := ask(event); !done || err != nil {
 		return false, err
+	}
+	if e.generation != nil {
+		e.generation.Add(1)
 	}
 	e.Dev.noteHostWait(m)
 	return true, nil

@@ -2,7 +2,6 @@ package core
 
 import (
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
@@ -15,20 +14,15 @@ import (
 type launchGuard struct {
 	turns   atomic.Uint64
 	enabled bool
-	// anyDeferred is set while deferred is not empty.
-	anyDeferred atomic.Bool
-	deferred    *deferredCalls
-}
-
-type deferredCalls struct {
-	mu    sync.Mutex
-	calls []deferredCall
+	// deferred is the calls that wait for a launch to end, the latest first.
+	deferred atomic.Pointer[deferredCall]
 }
 
 // A deferredCall is to run once turns has moved past turn.
 type deferredCall struct {
 	turn uint64
 	run  func()
+	next *deferredCall
 }
 
 func (g *launchGuard) enter() bool {
@@ -37,7 +31,7 @@ func (g *launchGuard) enter() bool {
 }
 
 func (g *launchGuard) leave() {
-	if g.turns.Add(1); g.anyDeferred.Load() {
+	if g.turns.Add(1); g.deferred.Load() != nil {
 		g.runDeferred()
 	}
 }
@@ -46,35 +40,29 @@ func (g *launchGuard) busy() bool { return g.turns.Load()%2 == 1 }
 
 // afterLaunch calls run when the launch in progress has ended, or now if there is none.
 func (g *launchGuard) afterLaunch(run func()) {
-	turn := g.turns.Load()
-	if turn%2 == 0 {
-		run()
-		return
-	}
-	g.deferred.mu.Lock()
-	g.deferred.calls = append(g.deferred.calls, deferredCall{turn, run})
-	g.anyDeferred.Store(true)
-	g.deferred.mu.Unlock()
-	g.runDeferred() // The launch may have ended before anyDeferred was set.
+	g.runAfter(&deferredCall{turn: g.turns.Load(), run: run})
 }
 
-func (g *launchGuard) runDeferred() {
-	d := g.deferred
-	d.mu.Lock()
-	turn, all := g.turns.Load(), d.calls
-	d.calls = nil
-	var due []func()
-	for _, call := range all {
-		if call.turn == turn {
-			d.calls = append(d.calls, call)
-		} else {
-			due = append(due, call.run)
-		}
+func (g *launchGuard) runAfter(call *deferredCall) {
+	turn := call.turn
+	if turn%2 == 0 || g.turns.Load() != turn {
+		call.run()
+		return
 	}
-	g.anyDeferred.Store(len(d.calls) > 0)
-	d.mu.Unlock()
-	for _, run := range due {
-		run()
+	for call.next = g.deferred.Load(); !g.deferred.CompareAndSwap(call.next, call); {
+		call.next = g.deferred.Load()
+	}
+	if g.turns.Load() != turn { // The launch may have ended before it could see the call.
+		g.runDeferred()
+	}
+}
+
+// runDeferred puts back any call that waits for a later launch.
+func (g *launchGuard) runDeferred() {
+	for call := g.deferred.Swap(nil); call != nil; {
+		next := call.next
+		g.runAfter(call)
+		call = next
 	}
 }
 

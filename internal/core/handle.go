@@ -20,7 +20,7 @@ type State interface {
 type Handle[T State] struct {
 	State T
 	life  *Resource
-	// owns is false where something else closes the State. cleanup belongs to the first Close.
+	// owns is false where something else closes the State. cleanup needs no lock, as only the first Close touches it.
 	owns    bool
 	cleanup *cleanupSlot
 }
@@ -63,7 +63,7 @@ func (h *Handle[T]) Close() error {
 	if err == nil && h.owns {
 		var first bool
 		if first, err = h.life.closeForUser(); first {
-			h.cleanup = h.cleanup.recycle()
+			recycle(&h.cleanup)
 		}
 		runtime.KeepAlive(h)
 	}

@@ -33,7 +33,7 @@ func (w *Work) UseKernel(k *Kernel, arguments int) error {
 	if from := k.life.Dev; from.gpu != w.Queue.Dev.gpu {
 		return errclass.Invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Signature.Name, from)
 	}
-	w.checkedKernel, w.Request.Args = 0, w.Block(k.ArgBytes)
+	w.checkedKernel, w.Request.Args = 0, w.ScratchBytes(k.ArgBytes)
 	return nil
 }
 
@@ -41,7 +41,7 @@ func (w *Work) UseKernel(k *Kernel, arguments int) error {
 // of the first that it left, which may be perfectly good. buffer and description are any values of package cuda's
 // types *Buffer and ArrayInterface.
 //
-// The driver's own code flushes the processor's caches at each launch, so every jump here is slow. The conditions are
+// The driver's own code evicts ours from the processor's caches at each launch, so every jump here is slow. The conditions are
 // separate statements because those compile to far fewer jumps than a chain of || does.
 func (w *Work) PackAccepted(args []any, i int, buffer, description any) int {
 	parameters, block := w.Kernel.Parameters[:len(args)], unsafe.Pointer(unsafe.SliceData(w.Request.Args))
@@ -65,9 +65,7 @@ func (w *Work) PackAccepted(args []any, i int, buffer, description any) int {
 			if b.Life.Dev != w.Queue.Dev {
 				break
 			}
-			if *(*driver.Ptr)(dst) = b.Ptr; p.Writes && b.Owns {
-				w.overwritten = b.Ptr
-			}
+			*(*driver.Ptr)(dst) = b.Ptr
 		} else if n, ok := args[i].(int); ok && p.TakesCounts && uint(n) <= pack.MaxCount {
 			if *(*int32)(dst) = int32(n); p.Size == 8 {
 				*(*int64)(dst) = int64(n)
@@ -97,11 +95,6 @@ func (w *Work) PackBuffer(p *launch.Parameter, b *Buffer) error {
 		return errclass.Invalid("wants a value, got a Buffer (%v)", b)
 	case b == nil || b.Life == nil:
 		return errclass.Invalid("got a nil or zero Buffer; check the error of the call that made it, or pass a plain nil for a null pointer")
-	case p.Class == launch.ByPointer: // the commonest class, which can do without an Operand
-		if err := p.Store(w.Request.Args, b.DType, b.Ptr, &b.Layout, b.Contiguous); err != nil {
-			return err
-		}
-		return w.UseReachable(b, p.Writes)
 	}
 	o, err := w.Queue.Dev.RecogniseBuffer(b)
 	if err != nil {
@@ -164,7 +157,7 @@ func (w *Work) Launch(cfg *launch.Config) error {
 			return w.Kernel.launchError(err)
 		}
 	}
-	if w.argument = 0; w.listed && len(w.hostArgs) > 0 {
+	if w.argument = 0; w.needsFinish && len(w.hostArgs) > 0 {
 		return w.launchWithHostArrays()
 	}
 	if w.Queue.Borrowed != nil && w.Guarded() {
@@ -207,7 +200,7 @@ func (w *Work) addHostArgument(p *launch.Parameter, o *Operand, writes bool) err
 	e, err := p.Accept(o.DType)
 	if err == nil {
 		mirrored := arrays.MirrorArg{Array: *o.Host, Write: writes, KeepStrides: p.Class == launch.ByView, Align: e.Align}
-		w.hostArgs, w.listed = append(w.hostArgs, hostArgument{int(w.argument - 1), mirrored}), true
+		w.hostArgs, w.needsFinish = append(w.hostArgs, hostArgument{int(w.argument - 1), mirrored}), true
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (w *Work) Parallel(n int, run func(i int, s *Stream) error) (err error) {
 	return nil
 }
 
-// WaitStream is the public call.
+// WaitStream is Work.WaitStream as a call of its own.
 func (s *Stream) WaitStream(other *Stream) error {
 	return s.Do("WaitStream", func(w *Work) error { return w.WaitStream(other) })
 }

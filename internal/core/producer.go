@@ -52,7 +52,7 @@ func (w *Work) orderWith(p Producer) {
 	q := w.Queue
 	own := p.Handle == 0 || p.Handle == q.Handle && (p.Handle != driver.DefaultStream || p.gpu == q.Dev.Properties.Ordinal)
 	if !own && !slices.Contains(w.producers, p) {
-		w.producers, w.listed = append(w.producers, p), true
+		w.producers, w.needsFinish = append(w.producers, p), true
 	}
 }
 
@@ -64,6 +64,6 @@ func (w *Work) waitForProducer(p Producer) error {
 	if capturing, err := stream.Capturing(); err != nil || capturing {
 		return multierr.Combine(err, errclass.Unsupported("an array's stream is recording another library's graph"), stream.Destroy())
 	}
-	w.borrowed = append(w.borrowed, stream)
+	w.producerStreams = append(w.producerStreams, stream)
 	return orderAfter(home, stream, w.Queue.Driver)
 }

@@ -34,8 +34,8 @@ type Queue struct {
 	launchWork, idleWork Work
 	// known belongs to the guarded launch. It holds resources of which q is a user, but not the latest.
 	known [16]*Resource
-	// generation changes whenever the stream is waited for, or kept is handed to the poller.
-	generation atomic.Uint64
+	// generation changes whenever the stream or one of its events is waited for, or kept is handed to the poller.
+	generation *atomic.Uint64
 
 	Handle   uintptr
 	Priority int
@@ -61,7 +61,7 @@ type Queue struct {
 }
 
 func newQueue(stream driver.Stream) *Queue {
-	return &Queue{Driver: stream, Handle: stream.Handle(), destroyed: make(chan struct{}), serialized: turnstile.New(stream)}
+	return &Queue{Driver: stream, generation: new(atomic.Uint64), Handle: stream.Handle(), destroyed: make(chan struct{}), serialized: turnstile.New(stream)}
 }
 
 // NewQueue makes a stream of our own.
@@ -101,7 +101,7 @@ func (d *Device) openQueue(q *Queue) error {
 	}
 	q.launchWork = Work{Name: "Launch", Queue: q, guardedOn: q, Target: q.Driver}
 	// The detector needs every use listed in Work.Holds, which a guarded launch does not do.
-	q.guard.enabled, q.guard.deferred = q.timeline == nil && !q.native, new(deferredCalls)
+	q.guard.enabled = q.timeline == nil && !q.native
 	if err := d.Register(&q.Resource, "Stream", q); err != nil {
 		return err
 	}

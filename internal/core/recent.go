@@ -11,8 +11,8 @@ import (
 // recentArrays remembers how a stream's guarded launches recognised foreign arrays. One with the same Description is
 // not located by the driver again, nor kept a second time, nor checked again for the parameter that it last passed.
 //
-// That holds for one generation of the stream: a few milliseconds at most, and never across a wait, after which the
-// array's owner may have freed it. The stream keeps the arrays for as long, so their addresses are not reused.
+// That holds for one generation of the stream: a few milliseconds at most, and not across a wait for the stream,
+// after which the array's owner may have freed it. The stream keeps the arrays for as long, so their addresses are not reused.
 type recentArrays struct {
 	generation uint64
 	added      int

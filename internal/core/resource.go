@@ -1,6 +1,6 @@
 // Package core is what package cuda's types wrap: devices, lifetimes, streams, memory and launches. Those refer to each
-// other, and so share a package. The packages below this folder build on it, but for launch, race and turnstile, which
-// it uses. docs/architecture.md has the design and a glossary.
+// other, and so share a package. It uses the packages launch, race and turnstile, and the others in this folder use
+// it. docs/architecture.md has the design and a glossary.
 package core
 
 import (

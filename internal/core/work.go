@@ -19,24 +19,22 @@ type Stream Handle[*Queue]
 // Prepare, after which the call may enqueue on Target; End.
 type Work struct {
 	Queue *Queue
-	// guardedOn is Queue in a guarded launch, and otherwise notGuarded.
+	// guardedOn is Queue in a guarded launch. Otherwise it is notGuarded, so that covers needs only one comparison.
 	guardedOn *Queue
 	// Target is the driver's stream, or the Recorder.
 	Target driver.Enqueuer
 	Kernel *Kernel
-	// listed is false while the lists below are empty, and the stream has no capture, race detection or event to record.
+	// needsFinish is false while the lists below are empty, and the stream has no capture, race detection or event to record.
 	// Prepare and End then have next to nothing to do.
-	listed   bool
-	Prepared bool
+	needsFinish bool
+	Prepared    bool
 	// callsGo is set for a host function.
 	callsGo bool
 	// argument is 1 plus the index of the kernel argument that is being packed, or 0.
 	argument int32
-	// overwritten is the address of an allocation that a guarded launch may write as a whole, or 0.
-	overwritten driver.Ptr
 
 	Request driver.Launch
-	// In a guarded launch, Request is ready for the kernel whose ID is checkedKernel, with checkedConfig, unless that is 0.
+	// In a guarded launch, Request is still set up for checkedConfig and the kernel whose ID is checkedKernel, or 0 if none.
 	checkedKernel uint64
 	checkedConfig launch.Config
 	block         []byte
@@ -50,11 +48,11 @@ type Work struct {
 	Holds []Hold
 	// foreign holds other libraries' arrays, which must stay reachable until the work is done.
 	foreign []any
-	// producers are those arrays' streams, and borrowed the same once opened. They are ordered before and after the work.
-	producers []Producer
-	borrowed  []driver.Stream
-	temporary []*Buffer
-	hostArgs  []hostArgument
+	// producers are those arrays' streams, and producerStreams the same once opened. They are ordered before and after the work.
+	producers       []Producer
+	producerStreams []driver.Stream
+	temporary       []*Buffer
+	hostArgs        []hostArgument
 }
 
 // A Hold keeps a resource from being released. For memory it also says which bytes are used, and how.
@@ -68,8 +66,8 @@ type Hold struct {
 	Argument int32
 }
 
-// crowded is the number of concurrent calls on one stream beyond which they take turns to enqueue.
-const crowded = 4
+// maxConcurrentEnqueues is the number of concurrent calls on one stream beyond which they take turns to enqueue.
+const maxConcurrentEnqueues = 4
 
 var (
 	// works serves concurrent calls on one stream, so that they too allocate nothing.
@@ -78,24 +76,27 @@ var (
 	notGuarded = new(Queue)
 )
 
-// Begin starts the call with that name, which its errors then carry. With guard set, the call is a launch that will
-// not wait for the device, and it takes the stream's launchGuard if that is free.
-func (s *Stream) Begin(name string, guard bool) (w *Work, err error) {
-	if s == nil || s.State == nil {
-		return nil, errclass.InCall(name, errclass.Zero("Stream"))
-	}
-	if hostFunctions.Inside() {
-		return nil, errclass.InCall(name, errHostFunction)
+// Begin starts the call with that name, which its errors then carry.
+func (s *Stream) Begin(name string) (*Work, error) {
+	if err := s.check(); err != nil {
+		return nil, errclass.InCall(name, err)
 	}
 	q := s.State
-	if guard && q.guard.enter() {
-		if q.Uses.Closed() {
-			return nil, q.launchWork.End(q.closedError())
-		}
-		return &q.launchWork, nil
-	}
-	if w = s.join(name); w == nil {
+	w, users := &q.idleWork, q.Uses.Join()
+	if users == 0 {
 		return nil, errclass.InCall(name, q.closedError())
+	} else if users > 1 {
+		w = works.Get().(*Work)
+	}
+	w.Name, w.Stream, w.Queue, w.Target, w.guardedOn = name, s, q, q.Driver, notGuarded
+	w.needsFinish = q.Capture != nil || q.Dev.Options.DetectRaces
+	if q.Capture != nil {
+		if w.Recorder == nil {
+			w.Recorder = q.Capture.NewRecorder()
+		}
+		w.Target = w.Recorder
+	} else if users > maxConcurrentEnqueues {
+		w.Target = q.serialized
 	}
 	if q.Borrowed != nil {
 		if err := w.beginBorrowed(); err != nil {
@@ -105,31 +106,35 @@ func (s *Stream) Begin(name string, guard bool) (w *Work, err error) {
 	return w, nil
 }
 
-// join holds the stream for a new Work, unless it is closed.
-func (s *Stream) join(name string) *Work {
-	q := s.State
-	w, users := &q.idleWork, q.Uses.Join()
-	if users == 0 {
+// BeginGuarded is Begin for a launch that will not wait for the device. It returns nil if the stream's launchGuard is
+// not to be had, or if Begin would fail.
+func (s *Stream) BeginGuarded() *Work {
+	if s.check() != nil || !s.State.guard.enter() {
 		return nil
-	} else if users > 1 {
-		w = works.Get().(*Work)
 	}
-	w.Name, w.Stream, w.Queue, w.Target, w.guardedOn = name, s, q, q.Driver, notGuarded
-	w.listed = q.Capture != nil || q.Dev.Options.DetectRaces
-	if q.Capture != nil {
-		if w.Recorder == nil {
-			w.Recorder = q.Capture.NewRecorder()
-		}
-		w.Target = w.Recorder
-	} else if users > crowded {
-		w.Target = q.serialized
+	w := &s.State.launchWork
+	if !w.covers(s.life) {
+		w.leave()
+		return nil
 	}
 	return w
 }
 
+var errZeroStream = errclass.Zero("Stream")
+
+func (s *Stream) check() error {
+	if s == nil || s.State == nil {
+		return errZeroStream
+	}
+	if hostFunctions.Inside() {
+		return errHostFunction
+	}
+	return nil
+}
+
 // Do runs f between Begin and End.
 func (s *Stream) Do(name string, f func(*Work) error) error {
-	w, err := s.Begin(name, false)
+	w, err := s.Begin(name)
 	if err != nil {
 		return err
 	}
@@ -164,7 +169,7 @@ func (w *Work) acquire(r *Resource, b *Buffer, writes bool) error {
 	if !r.Uses.Acquire() {
 		return r.closedError()
 	}
-	w.Holds, w.listed = append(w.Holds, Hold{Resource: r, Buffer: b, Writes: writes, Argument: w.argument}), true
+	w.Holds, w.needsFinish = append(w.Holds, Hold{Resource: r, Buffer: b, Writes: writes, Argument: w.argument}), true
 	return nil
 }
 
@@ -172,7 +177,7 @@ func (w *Work) acquire(r *Resource, b *Buffer, writes bool) error {
 func (w *Work) Share(h Hold) {
 	h.Resource.Uses.Retain()
 	h.Argument = w.argument
-	w.Holds, w.listed = append(w.Holds, h), true
+	w.Holds, w.needsFinish = append(w.Holds, h), true
 }
 
 // Use holds a buffer that the work reads, or writes too.
@@ -214,7 +219,7 @@ func (w *Work) UseReachable(b *Buffer, writes bool) error {
 }
 
 // Keep has the stream keep value reachable until the work is done.
-func (w *Work) Keep(value any) { w.foreign, w.listed = append(w.foreign, value), true }
+func (w *Work) Keep(value any) { w.foreign, w.needsFinish = append(w.foreign, value), true }
 
 // Scratch returns device memory that lasts as long as the work needs it.
 func (w *Work) Scratch(bytes int) (driver.Ptr, error) {
@@ -222,12 +227,12 @@ func (w *Work) Scratch(bytes int) (driver.Ptr, error) {
 	if err != nil {
 		return 0, err
 	}
-	w.temporary = append(w.temporary, b)
+	w.temporary, w.needsFinish = append(w.temporary, b), true
 	return b.Ptr, w.Use(b, true)
 }
 
-// Block returns zeroed bytes that last until the work ends.
-func (w *Work) Block(size int) []byte {
+// ScratchBytes returns zeroed bytes that last until the work ends.
+func (w *Work) ScratchBytes(size int) []byte {
 	if cap(w.block) < size {
 		w.block = make([]byte, max(size, 256))
 	}
@@ -245,7 +250,7 @@ func (w *Work) Prepare() error {
 }
 
 func (w *Work) needsPreparing() bool {
-	return w.listed || w.Queue.conditionals.Load() > 0 || w.Queue.allocEvents.pending.Load()
+	return w.needsFinish || w.Queue.conditionals.Load() > 0 || w.Queue.allocEvents.pending.Load()
 }
 
 func (w *Work) prepare() error {
@@ -262,7 +267,7 @@ func (w *Work) prepare() error {
 		return nil
 	}
 	if q.allocEvents.pending.Load() {
-		if err := q.recordAllocEvent(w.overwritten); err != nil {
+		if err := q.allocEvents.record(); err != nil {
 			return err
 		}
 	}
@@ -308,7 +313,7 @@ func (w *Work) RefuseCapture(what string) error {
 
 // End is Finish, with the call's name on its error.
 func (w *Work) End(err error) error {
-	if err == nil && !w.listed {
+	if err == nil && !w.needsFinish {
 		w.leave()
 		return nil
 	}
@@ -318,7 +323,7 @@ func (w *Work) End(err error) error {
 
 // Finish drops the work's holds, and gives the Work back for reuse.
 func (w *Work) Finish(err error) error {
-	if q := w.Queue; w.listed {
+	if q := w.Queue; w.needsFinish {
 		if w.Prepared {
 			err = w.orderLaterWork(err)
 		}
@@ -331,10 +336,10 @@ func (w *Work) Finish(err error) error {
 		if q.Capture != nil {
 			w.Recorder.Discard(q.Dev)
 		}
-		w.listed, w.producers = false, w.producers[:0]
+		w.needsFinish, w.producers = false, w.producers[:0]
 		empty(&w.Holds)
 		empty(&w.foreign)
-		empty(&w.borrowed)
+		empty(&w.producerStreams)
 		empty(&w.temporary)
 		empty(&w.hostArgs)
 	}
@@ -345,7 +350,7 @@ func (w *Work) Finish(err error) error {
 // leave gives back the stream's guard, or the hold on the stream.
 func (w *Work) leave() {
 	q := w.Queue
-	w.Kernel, w.overwritten, w.Prepared, w.callsGo, w.argument = nil, 0, false, false, 0
+	w.Kernel, w.Prepared, w.callsGo, w.argument = nil, false, false, 0
 	if w.guardedOn == q {
 		q.guard.leave()
 		return
@@ -366,7 +371,7 @@ func (w *Work) orderLaterWork(err error) error {
 		}
 		return q.Capture.Add(w)
 	}
-	for _, theirs := range w.borrowed {
+	for _, theirs := range w.producerStreams {
 		err = multierr.Combine(err, orderAfter(q.Dev.Ctx, q.Driver, theirs), theirs.Destroy())
 	}
 	if q.timeline != nil {

@@ -2,7 +2,7 @@ package driver
 
 import "fmt"
 
-// Go is the kind of an array in Go's memory, which no back end knows.
+// Go is the kind of an array in ordinary host memory, which to a back end is Unknown.
 const Go = Unknown
 
 func (k MemoryKind) String() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 )
 
@@ -54,43 +55,56 @@ func UnlessLost(err error) error {
 	return err
 }
 
-const prefix = "cuda: "
-
-// InCall names the public call that err comes from, as in "cuda: Launch: cause". Calls that nest share one prefix,
-// as in "cuda: Capture: array.Add: cause". It returns nil for nil.
+// InCall names the call of package cuda that err comes from, as in "cuda: Launch: cause". It returns nil for nil.
 func InCall(name string, err error) error {
+	if err == nil {
+		return nil // without a call
+	}
+	return InCallOf("cuda: ", name, err)
+}
+
+// InCallOf is InCall with another package's prefix. Of calls that nest, only the outermost shows its prefix, as in
+// "cuda: Capture: Launch: cause".
+func InCallOf(prefix, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &callError{name, err}
+	return &callError{prefix, name, err, nestedText(err, false)}
 }
 
 type callError struct {
-	name  string
-	cause error
+	prefix, name string
+	cause        error
+	// text is the cause's message, without the prefixes in it.
+	text string
 }
 
-func (e *callError) Error() string { return prefix + e.text(false) }
+func (e *callError) Error() string { return e.prefix + e.name + ": " + e.text }
 func (e *callError) Unwrap() error { return e.cause }
 
 // Format passes %+v on to the causes, of which a CompileError then prints its whole log.
 func (e *callError) Format(f fmt.State, verb rune) {
 	if verb == 'v' && f.Flag('+') {
-		_, _ = io.WriteString(f, prefix+e.text(true)) // A Formatter has no way to fail.
+		_, _ = io.WriteString(f, e.prefix+nestedText(e, true)) // A Formatter has no way to fail.
 		return
 	}
 	fmt.Fprintf(f, fmt.FormatString(f, verb), e.Error())
 }
 
-func (e *callError) text(verbose bool) string { return e.name + ": " + nestedText(e.cause, verbose) }
-
 // nestedText is err's message without the prefixes of the calls inside it. Wrappers such as fmt.Errorf keep only their
 // causes' text, so each cause is rewritten where its text stands.
 func nestedText(err error, verbose bool) string {
+	text := fmt.Sprint(err) // which survives a nil pointer, as a user's function may return
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() {
+		return text
+	}
 	var causes []error
 	switch err := err.(type) { //nolint:errorlint // this walks the chain one link at a time
 	case *callError:
-		return err.text(verbose)
+		if verbose {
+			return err.name + ": " + nestedText(err.cause, true)
+		}
+		return err.name + ": " + err.text
 	case interface{ Unwrap() []error }:
 		causes = err.Unwrap()
 	case interface{ Unwrap() error }:
@@ -100,11 +114,8 @@ func nestedText(err error, verbose bool) string {
 			return fmt.Sprintf("%+v", err)
 		}
 	}
-	text := err.Error()
 	for _, cause := range causes {
-		if cause != nil {
-			text = strings.Replace(text, cause.Error(), nestedText(cause, verbose), 1)
-		}
+		text = strings.Replace(text, fmt.Sprint(cause), nestedText(cause, verbose), 1)
 	}
 	return text
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// Combine puts the images of one source, of which there is at least one, into one Code.
+// Combine puts the images of parts, which are one or more builds of the same source, into one Code.
 func Combine(parts []*Code) (*Code, error) {
 	all := &Code{Name: parts[0].Name}
 	for _, part := range parts {

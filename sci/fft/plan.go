@@ -88,13 +88,13 @@ func (p *Plan) WorkBytes() int {
 // Close waits for the Plan's stream, and frees its tables. Closing that stream frees them too.
 func (p *Plan) Close() error {
 	if p == nil || p.transform == nil {
-		return errclass.InCall("fft.Plan.Close", errclass.Invalid("the Plan is nil or a zero value; use NewPlan"))
+		return errclass.InCallOf("", "fft.Plan.Close", errclass.Invalid("the Plan is nil or a zero value; use NewPlan"))
 	}
 	if p.closed.Swap(true) || p.native == nil {
 		return nil
 	}
 	if err := p.cache.release(p.stream, p.native, true); !errors.Is(err, cuda.ErrClosed) {
-		return errclass.InCall("fft.Plan.Close", err)
+		return errclass.InCallOf("", "fft.Plan.Close", err)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func begin(s *cuda.Stream, name string) call { return call{dense.Begin(s, "linal
 
 // inClose names the Close method of a type in err.
 func inClose(typeName string, err error) error {
-	return errclass.InCall("linalg."+typeName+".Close", err)
+	return errclass.InCallOf("", "linalg."+typeName+".Close", err)
 }
 
 // matrices takes an input that is a matrix, or a stack of them.

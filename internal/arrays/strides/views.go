@@ -6,8 +6,8 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// Slice takes every step-th index from lo up to hi along an axis, backwards from hi-1 if step is negative. It sets out,
-// whose slices are kept in storage if that has room, and returns the offset of out's first element.
+// Slice takes every step-th index from lo up to hi along an axis, backwards from hi-1 if step is negative. A negative
+// axis counts from the last. It sets out, whose slices are kept in storage if that has room, and returns out's offset.
 func (l *Layout) Slice(out *Layout, storage []int, axis, lo, hi, step int) (offset int, err error) {
 	if uint(axis) >= uint(len(l.Shape)) {
 		if axis, err = l.axis(axis); err != nil {

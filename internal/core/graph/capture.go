@@ -18,9 +18,9 @@ type recording struct {
 	// definition is the one whose allocation nodes the steps may use, or nil.
 	definition  *Definition
 	conditional bool
-	// oneCall is set when the function is ours, and calls no C library.
-	oneCall bool
-	depth   int
+	// noLibrary is set when the function is ours, and calls no C library.
+	noLibrary bool
+	depth     int
 
 	mu       sync.Mutex
 	plan     plan
@@ -61,7 +61,7 @@ func (r *recording) record(f Body) (p *plan, err error) {
 	if r.depth > maxNesting {
 		return nil, errclass.Invalid("conditionals are nested more than %d deep", maxNesting)
 	}
-	if !r.oneCall {
+	if !r.noLibrary {
 		leave, err := r.dev.EnterCapture(r.depth == 0)
 		if err != nil {
 			return nil, err

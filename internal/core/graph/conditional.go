@@ -31,7 +31,7 @@ func Conditional(w *core.Work, kind Kind, cond *core.Buffer, bodies []Body) erro
 // oneCall returns a Body that makes one call, and leaves its error without the call's name.
 func oneCall(name string, f func(*core.Work) error) Body {
 	return func(s *core.Stream) error {
-		w, err := s.Begin(name, false)
+		w, err := s.Begin(name)
 		if err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func oneNode(name string, f func(*core.Work) error) Body {
 
 // AddNode adds the one call that f makes.
 func (def *Definition) AddNode(name string, after []*Node, f func(*core.Work) error) (*Node, error) {
-	last, err := def.add(after, &recording{dev: def.Dev, definition: def, oneCall: true}, oneNode(name, f))
+	last, err := def.add(after, &recording{dev: def.Dev, definition: def, noLibrary: true}, oneNode(name, f))
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type placeholder struct {
 	definition *Definition
 }
 
-// Free implements core.Owner, so that the node's Allocation can point to it. That has nothing to free.
+// Free is never called. It makes a placeholder a core.Owner, which is how its Allocation points to it.
 func (*placeholder) Free(*core.Allocation) error { return nil }
 
 func placeholderOf(a *core.Allocation) *placeholder {

@@ -19,6 +19,10 @@ import (
 // Buffer adds a table of the values of a Buffer that the caller holds. It shows the matrices of the last two axes:
 // all of them, or the first and last if they are many.
 func Buffer(page *render.Page, b *core.Buffer) error {
+	return afterWork(b, func(s *core.Stream) error { return tabulate(page, s, b) })
+}
+
+func tabulate(page *render.Page, s *core.Stream, b *core.Buffer) error {
 	const allMatrices, edgeRows, edgeColumns = 4, 4, 5
 	if b.Count == 0 {
 		page.Note("no elements")
@@ -46,7 +50,7 @@ func Buffer(page *render.Page, b *core.Buffer) error {
 			i := rest % shape[axis]
 			offset, index[axis], rest = offset+i*steps[axis], strconv.Itoa(i), rest/shape[axis]
 		}
-		values, err := read(b, corners, offset)
+		values, err := read(s, b, corners, offset)
 		if err != nil {
 			return err
 		}
@@ -76,20 +80,25 @@ func keepEnds(l *strides.Layout, extent, stride, edge int) (indices []int) {
 	return indices
 }
 
-// read downloads the elements of a layout that lies within b, once the work that uses b is done. It has a stream of
-// its own, so a display neither waits for unrelated work nor needs to know which stream wrote last.
-func read(b *core.Buffer, l strides.Layout, offset int) (values any, err error) {
-	if err := b.WaitForUsers(context.Background(), true); err != nil {
-		return nil, err
-	}
-	q, err := b.Life.Dev.NewQueue(0)
-	if err != nil {
-		return nil, err
-	}
-	err = q.Stream().Do("Download", func(w *core.Work) (err error) {
+// read downloads the elements of a layout that lies within b.
+func read(s *core.Stream, b *core.Buffer, l strides.Layout, offset int) (values any, err error) {
+	err = s.Do("Download", func(w *core.Work) (err error) {
 		part := b.At(b.Ptr+driver.Ptr(offset), b.DType, l).Operand()
 		values, err = transfer.Download(w, &part, nil, false)
 		return err
 	})
-	return values, multierr.Append(err, q.Close())
+	return values, err
+}
+
+// afterWork gives f a stream of its own, once the work that uses b is done. So a display neither waits for unrelated
+// work nor needs to know which stream wrote last.
+func afterWork(b *core.Buffer, f func(*core.Stream) error) error {
+	if err := b.WaitForUsers(context.Background(), true); err != nil {
+		return err
+	}
+	q, err := b.Life.Dev.NewQueue(0)
+	if err != nil {
+		return err
+	}
+	return multierr.Append(f(q.Stream()), q.Close())
 }

@@ -75,8 +75,11 @@ func (kind *FigureKind) Draw(b *core.Buffer, opts FigureOptions) (svg, summary s
 	if f.Columns.Step > 1 {
 		f.Caption += fmt.Sprintf(", 1 column in %d", f.Columns.Step)
 	}
-	values, err := read(b, sample, 0)
-	if err != nil {
+	var values any
+	if err := afterWork(b, func(s *core.Stream) (err error) {
+		values, err = read(s, b, sample, 0)
+		return err
+	}); err != nil {
 		return "", "", err
 	}
 	f.Values = render.Numbers(values)

@@ -29,8 +29,8 @@ func Summary(r *core.Resource, title string, traits ...string) string {
 	return text
 }
 
-// Census counts nodes by their kind.
-func Census(nodes []*graph.Node) (traits []string) {
+// CountKinds counts nodes by their kind.
+func CountKinds(nodes []*graph.Node) (traits []string) {
 	counts := map[graph.Kind]int{}
 	for _, node := range nodes {
 		counts[node.Kind]++

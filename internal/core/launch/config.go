@@ -98,7 +98,8 @@ func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *dri
 	return false, err
 }
 
-// Repeatable reports whether Configure, having accepted l, always will, whatever its grid. The rest depends on the kernel's settings.
+// Repeatable reports whether Configure, having accepted l, always will, whatever its grid.
+// Whether a cooperative launch or a cluster fits depends on settings of the kernel that can change.
 func Repeatable(l *driver.Launch) bool { return !l.Cooperative && l.Cluster[0] == 0 }
 
 // CheckPriority checks that of a stream or a launch.
@@ -129,7 +130,7 @@ func (k *Kernel) pickBlock(cfg *Config) Dim {
 	return block
 }
 
-// SetGrid is the part of Configure that gives l, which has its Block and Cluster, its Grid. Otherwise it leaves l as it is.
+// SetGrid is the part of Configure that gives l, which has its Block and Cluster, its Grid. If it fails or is empty, l is unchanged.
 func (k *Kernel) SetGrid(l *driver.Launch, cfg *Config) (empty bool, err error) {
 	x, y, z := cfg.Grid[0], orOne(cfg.Grid[1]), orOne(cfg.Grid[2])
 	if cfg.Covered > 0 {

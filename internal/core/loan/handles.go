@@ -137,7 +137,7 @@ func (*ImportedPool) TypeName() string { return "ImportedPool" }
 func ImportPool(d *core.Device, file *os.File, kind driver.MemoryKind) (*ImportedPool, error) {
 	switch {
 	case file == nil:
-		return nil, errclass.Zero("file")
+		return nil, errclass.Nil("file")
 	case kind != driver.Device && kind != driver.Pinned:
 		return nil, errclass.Invalid("processes cannot share %v", kind)
 	}

@@ -29,7 +29,7 @@ type Peer struct {
 // NewPeer takes over conn, if the other process is this user's or an allowed one's.
 func NewPeer(conn *net.UnixConn, allowUsers []int) (*Peer, error) {
 	if conn == nil {
-		return nil, errclass.Zero("connection")
+		return nil, errclass.Nil("connection")
 	}
 	user, err := ipc.User(conn)
 	if err != nil {

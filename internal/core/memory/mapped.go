@@ -40,7 +40,7 @@ func (p *Pool) keepMapped(m *mappedBlock) error {
 	return closeAll(surplus)
 }
 
-// takeMapped is take, if there is a mapped block of the size. Otherwise it returns 0.
+// takeMapped reuses a mapped block of exactly that size. It returns 0 if there is none.
 func (p *Pool) takeMapped(bytes int) (driver.Ptr, *ipc.Block, error) {
 	p.mu.Lock()
 	i := slices.IndexFunc(p.mapped, func(m *mappedBlock) bool { return m.Bytes == bytes && m.Uses.Acquire() })

@@ -12,9 +12,10 @@ import (
 	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
-// A Binding is a texture or a surface. It holds its memory.
+// A Binding is a texture or a surface. It holds its memory. The Device lists only its Resource, so that the Buffer can
+// be collected together with it.
 type Binding struct {
-	core.Resource
+	*core.Resource
 	object driver.Binding
 	memory *core.Buffer
 	// writes is set for a surface.
@@ -93,9 +94,11 @@ func (b *Binding) bind(noun string, create func(driver.Texturer) (driver.Binding
 		b.memory.Release()
 		return err
 	}
-	return d.RegisterFunc(&b.Resource, noun, func() error {
-		defer b.memory.Release()
-		return b.object.Destroy()
+	held, object := b.memory.Life, b.object
+	b.Resource = new(core.Resource)
+	return d.RegisterFunc(b.Resource, noun, func() error {
+		defer held.Release()
+		return object.Destroy()
 	})
 }
 
@@ -115,7 +118,7 @@ func (b *Binding) Pack(w *core.Work, p *launch.Parameter) error {
 	if !b.Dev.SharesMemory(w.Queue.Dev) {
 		return b.ErrOtherDevice(b.Noun)
 	}
-	if err := w.Hold(&b.Resource); err != nil {
+	if err := w.Hold(b.Resource); err != nil {
 		return err
 	}
 	w.Share(core.Hold{Resource: b.memory.Life, Buffer: b.memory, Writes: b.writes})

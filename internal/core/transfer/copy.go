@@ -143,7 +143,7 @@ func Fill(w *core.Work, dst *core.Buffer, value any) error {
 	if err := w.UseReachable(dst, true); err != nil {
 		return err
 	}
-	pattern := w.Block(dst.DType.Size())
+	pattern := w.ScratchBytes(dst.DType.Size())
 	if err := pack.Value(pattern, dst.DType.C(), value); err != nil {
 		return fmt.Errorf("an element of %v: %w", dst, err)
 	}

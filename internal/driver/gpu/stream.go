@@ -152,7 +152,7 @@ func (s *stream) LaunchAndRecord(l *driver.Launch, e driver.Event) (bool, error)
 	if status == C.CUDA_ERROR_NOT_READY {
 		return false, nil
 	}
-	return true, s.c.check("cuLaunchKernelEx", status)
+	return true, s.c.check("cuLaunchKernelEx or cuEventRecord", status)
 }
 
 func (s *stream) launchAny(f *function, l *driver.Launch) error {

@@ -4,7 +4,6 @@ package api_test
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -191,19 +190,4 @@ func TestDLPackExportFollowsTheConsumersStream(t *testing.T) {
 	release()
 	requireEmpty(t, pool)
 	f.ok(consumer.Close())
-}
-
-func ExampleDLPackTensor() {
-	dev := must(cuda.OpenDefault(nil))
-	defer dev.Close()
-	s := dev.Stream()
-	b := must(s.Upload([]float32{1, 2, 3}))
-
-	tensor := must(b.ExportDLPack(nil)) // tensor.Pointer is a DLManagedTensorVersioned *
-	check(b.Close())                    // the tensor keeps the memory
-
-	imported := must(dev.ImportDLPack(tensor))
-	defer imported.Close() // calls the deleter, after the work
-	fmt.Println(must(s.Download(imported)))
-	// Output: [1 2 3]
 }

@@ -3,6 +3,7 @@ package api_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -65,4 +66,24 @@ func TestADevicesCompileErrorPrintsItsWholeLogWhenAsked(t *testing.T) {
 		assert.Equal(t, prefix+fmt.Sprintf("%+v", refusal), fmt.Sprintf("%+v", err))
 		assert.Contains(t, fmt.Sprintf("%+v", err), strings.TrimSpace(refusal.Log))
 	}
+}
+
+func TestAUsersNilPointerErrorPrints(t *testing.T) {
+	err := testDevice(t).Stream().Parallel(func(*cuda.Stream) error { return (*fs.PathError)(nil) })
+	require.EqualError(t, err, "cuda: Parallel: <nil>")
+	assert.Equal(t, "cuda: Parallel: <nil>", fmt.Sprintf("%+v", err))
+}
+
+func TestErrorsOfDeeplyNestedCallsPrint(t *testing.T) {
+	const depth = 30
+	var nest func(s *cuda.Stream, left int) error
+	nest = func(s *cuda.Stream, left int) error {
+		if left == 0 {
+			return s.Fill(nil, 0)
+		}
+		return s.Parallel(func(s *cuda.Stream) error { return errors.Join(nest(s, left-1)) })
+	}
+	err := nest(testDevice(t).Stream(), depth)
+	require.ErrorContains(t, err, "cuda: "+strings.Repeat("Parallel: ", depth)+"Fill: ")
+	assert.Equal(t, err.Error(), fmt.Sprintf("%+v", err))
 }

@@ -135,7 +135,7 @@ func (c *Call) End(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errclass.InCall(c.name, multierr.Append(err, cuda.Close(c.result, c.moreResults)))
+	return errclass.InCallOf("", c.name, multierr.Append(err, cuda.Close(c.result, c.moreResults)))
 }
 
 // Return is End for a call with one result, which it drops on failure.
