@@ -204,7 +204,7 @@ func (def *GraphDefinition) add(name string, after []*Node, f func(*core.Work) e
 
 // Launch adds a kernel node.
 func (def *GraphDefinition) Launch(after []*Node, k *Kernel, cfg LaunchConfig, args ...any) (*Node, error) {
-	return def.add("Launch", after, func(w *core.Work) error { return launchKernel(w, k, &cfg, args) })
+	return def.add("Launch", after, func(w *core.Work) error { return w.Launch(k.core(), cfg.core(), args, &arguments) })
 }
 
 // Copy adds a copy node.

@@ -3,7 +3,6 @@ package cuda
 import (
 	"cmp"
 	"errors"
-	"runtime"
 
 	"github.com/gocudacore/cuda/internal/arrays"
 	"github.com/gocudacore/cuda/internal/arrays/pack"
@@ -66,57 +65,16 @@ func Cover3D(x, y, z int) LaunchConfig { return LaunchConfig{covered: 3, extent:
 // and a gocuda::view<T, N> takes any array of rank N, with its strides. Both also take Go memory, such as a slice
 // or a gonum matrix: it is copied in, and back unless the parameter is const, and Launch then blocks.
 func (s *Stream) Launch(k *Kernel, cfg LaunchConfig, args ...any) error {
-	if w := s.core().BeginGuarded(); w != nil {
-		// This is launchKernel, without its frame: the processor mispredicts each return after the driver's deep calls.
-		err := packLaunch(w, k, args)
-		if err == nil {
-			err = w.Launch(cfg.core())
-		}
-		if err != errMayBlock { //nolint:errorlint // it is never wrapped
-			err = w.End(err)
-			// A guarded launch holds none of these, and the collector must not close one under it.
-			runtime.KeepAlive(s)
-			runtime.KeepAlive(args)
-			return err
-		}
-		_ = w.End(nil) // It has enqueued nothing, so it cannot fail.
-	}
-	return s.do("Launch", func(w *core.Work) error { return launchKernel(w, k, &cfg, args) })
+	return s.core().Launch(k.core(), cfg.core(), args, &arguments)
 }
 
-// errMayBlock has a guarded launch start again without the guard, which it must not keep while it waits for the device.
-var errMayBlock = errors.New("an argument may be Go memory")
-
-// packLaunch starts every launch: on a stream, in a capture or in a definition. Work.Launch ends it.
-func packLaunch(w *core.Work, k *Kernel, args []any) error {
-	if err := w.UseKernel(k.core(), len(args)); err != nil {
-		return err
-	}
-	for i := 0; ; i++ {
-		if i = w.PackAccepted(args, i, (*Buffer)(nil), ArrayInterface{}); i == len(args) {
-			return nil
-		}
-		if err := packArgument(w, w.Parameter(i), args[i]); err == errMayBlock { //nolint:errorlint // it is never wrapped
-			return err
-		} else if err != nil {
-			return w.Kernel.ArgError(i, err)
-		}
-	}
-}
-
-func launchKernel(w *core.Work, k *Kernel, cfg *LaunchConfig, args []any) error {
-	if err := packLaunch(w, k, args); err != nil {
-		return err
-	}
-	return w.Launch(cfg.core())
-}
+var arguments = core.Arguments{Buffer: (*Buffer)(nil), Description: ArrayInterface{}, Pack: packArgument}
 
 // A kernelObject is an object of ours that kernels take by value, such as a texture.
 type kernelObject interface {
 	pack(w *core.Work, p *launch.Parameter) error
 }
 
-// packArgument checks one argument, holds what it names, and writes it to the work's block.
 func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 	switch typed := arg.(type) {
 	case *Buffer:
@@ -143,7 +101,7 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 		}
 	}
 	if w.Guarded() {
-		return errMayBlock
+		return core.ErrMayBlock
 	}
 	o, err := recognise(w.Queue.Dev, arg)
 	if errors.Is(err, arrays.ErrNotArray) {

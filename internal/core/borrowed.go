@@ -47,27 +47,17 @@ func (b *borrowedEvent) record(q *Queue) error {
 
 func (b *borrowedEvent) reusable() bool { return b.latest != nil && !b.latest.awaited.Load() }
 
-// launchBorrowed is the end of a guarded launch on a borrowed stream. If the kernel is all that there is to enqueue,
-// the back end may look for its owner's capture, launch and record in one call, where three would cost a tenth more.
-func (w *Work) launchBorrowed() error {
-	q, b := w.Queue, w.Queue.Borrowed
-	if recorder, ok := q.Driver.(driver.LaunchRecorder); ok && !w.needsPreparing() {
-		var accepted bool
-		var err error
+// launchAndRecord is for a guarded launch on a borrowed stream. If the kernel is all that there is to enqueue, the back
+// end may look for its owner's capture, launch and record in one call, where three would cost a tenth more.
+func (w *Work) launchAndRecord() (done bool, err error) {
+	b := w.Queue.Borrowed
+	if recorder, ok := w.Queue.Driver.(driver.LaunchRecorder); ok && !w.needsPreparing() {
 		if b.recording.Lock(); b.reusable() {
-			accepted, err = recorder.LaunchAndRecord(&w.Request, b.latest.Event)
+			done, err = recorder.LaunchAndRecord(&w.Request, b.latest.Event)
 		}
-		if b.recording.Unlock(); accepted {
-			return w.Kernel.launchError(err)
-		}
+		b.recording.Unlock()
 	}
-	if err := w.beginBorrowed(); err != nil {
-		return err
-	}
-	if err := w.Prepare(); err != nil {
-		return err
-	}
-	return w.Kernel.launchError(w.Target.Launch(&w.Request))
+	return done, err
 }
 
 // beginBorrowed must come before a work enqueues anything on a borrowed stream. It has Finish record the event.

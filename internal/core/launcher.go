@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/arrays"
@@ -14,15 +15,94 @@ import (
 	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
-// UseKernel starts a launch of k with so many arguments. The caller then packs each, and calls Launch.
-func (w *Work) UseKernel(k *Kernel, arguments int) error {
+// Arguments is how package cuda takes part in a launch, as only it knows its own types.
+type Arguments struct {
+	// Buffer and Description are any values of the types *cuda.Buffer and cuda.ArrayInterface.
+	Buffer, Description any
+	// Pack checks one argument, holds what it names, and writes it to the Request. It may return ErrMayBlock.
+	Pack func(w *Work, p *launch.Parameter, arg any) error
+}
+
+// ErrMayBlock has a guarded launch start again without the guard, which it must not keep while it waits for the device.
+var ErrMayBlock = errors.New("an argument may be Go memory")
+
+// Launch is Work.Launch as a call of its own. It takes the stream's launchGuard if it can.
+func (s *Stream) Launch(k *Kernel, cfg *launch.Config, args []any, as *Arguments) error {
+	if s.check() == nil && s.State.guard.enter() {
+		w, err := &s.State.launchWork, ErrMayBlock
+		if w.covers(s.life) {
+			err = w.Launch(k, cfg, args, as)
+		}
+		// The launch holds none of these, and the collector must not close one under it.
+		runtime.KeepAlive(s)
+		runtime.KeepAlive(args)
+		if err == nil && !w.needsFinish {
+			w.leaveGuard()
+			return nil
+		}
+		if err != ErrMayBlock { //nolint:errorlint // it is never wrapped
+			return w.End(err)
+		}
+		_ = w.End(nil) // It has enqueued nothing, so it cannot fail.
+	}
+	return s.Do("Launch", func(w *Work) error { return w.Launch(k, cfg, args, as) })
+}
+
+// Launch is every launch: on a stream, in a capture or in a definition. It checks k, args and cfg, and enqueues.
+//
+// The driver's own code evicts ours from the processor's caches at each launch, so every call and jump here is slow.
+// A step is therefore skipped where its verdict is remembered, or where it would have nothing to do.
+func (w *Work) Launch(k *Kernel, cfg *launch.Config, args []any, as *Arguments) error {
+	if k != nil && k.life != nil && k.ID == w.checkedKernel && w.checkedArguments == len(args) && w.covers(k.life) {
+		w.Kernel = k
+	} else if err := w.useKernel(k, len(args)); err != nil {
+		return err
+	}
+	for i := w.packAccepted(args, 0, as); i < len(args); i = w.packAccepted(args, i+1, as) {
+		if err := as.Pack(w, w.Parameter(i), args[i]); err == ErrMayBlock { //nolint:errorlint // it is never wrapped
+			return err
+		} else if err != nil {
+			return k.ArgError(i, err)
+		}
+	}
+	if w.checkedKernel == 0 || *cfg.Bytes() != *w.checkedConfig.Bytes() {
+		if empty, err := w.configure(cfg); empty || err != nil {
+			return k.launchError(err)
+		}
+	}
+	if w.needsPreparing() || w.Queue.Borrowed != nil {
+		return w.prepareAndLaunch()
+	}
+	if err := w.Target.Launch(&w.Request); err != nil {
+		return k.launchError(err)
+	}
+	return nil
+}
+
+func (w *Work) prepareAndLaunch() error {
+	if w.argument = 0; len(w.hostArgs) > 0 {
+		return w.launchWithHostArrays()
+	}
+	if w.Queue.Borrowed != nil && w.Guarded() {
+		if done, err := w.launchAndRecord(); done {
+			return w.Kernel.launchError(err)
+		}
+		if err := w.beginBorrowed(); err != nil {
+			return err
+		}
+	}
+	if err := w.Prepare(); err != nil {
+		return err
+	}
+	return w.Kernel.launchError(w.Target.Launch(&w.Request))
+}
+
+func (w *Work) useKernel(k *Kernel, arguments int) error {
 	if k == nil || k.life == nil {
 		return errclass.Zero("Kernel")
 	}
-	if !w.covers(k.life) {
-		if err := w.Hold(k.life); err != nil {
-			return k.launchError(err)
-		}
+	if err := w.Hold(k.life); err != nil {
+		return k.launchError(err)
 	}
 	if arguments != len(k.Parameters) {
 		return k.ArgError(-1, fmt.Errorf("wants %d arguments, got %d", len(k.Parameters), arguments))
@@ -37,18 +117,15 @@ func (w *Work) UseKernel(k *Kernel, arguments int) error {
 	return nil
 }
 
-// PackAccepted packs args, from index i on, for as long as that needs no new verdict and no hold. It returns the index
-// of the first that it left, which may be perfectly good. buffer and description are any values of package cuda's
-// types *Buffer and ArrayInterface.
-//
-// The driver's own code evicts ours from the processor's caches at each launch, so every jump here is slow. The conditions are
-// separate statements because those compile to far fewer jumps than a chain of || does.
-func (w *Work) PackAccepted(args []any, i int, buffer, description any) int {
+// packAccepted packs args, from index i on, for as long as that needs no new verdict and no hold. It returns the index
+// of the first that it left, which may be perfectly good. Its conditions are separate statements because
+// those compile to far fewer jumps than a chain of || does.
+func (w *Work) packAccepted(args []any, i int, as *Arguments) int {
 	parameters, block := w.Kernel.Parameters[:len(args)], unsafe.Pointer(unsafe.SliceData(w.Request.Args))
 	for ; uint(i) < uint(len(args)); i++ {
 		p, arg := &parameters[i], wordsOf(&args[i])
 		dst := unsafe.Add(block, p.Offset)
-		if arg.dynamicType == wordsOf(&buffer).dynamicType {
+		if arg.dynamicType == wordsOf(&as.Buffer).dynamicType {
 			b := (*Buffer)(arg.data)
 			if b == nil || p.Class != launch.ByPointer {
 				break
@@ -70,7 +147,7 @@ func (w *Work) PackAccepted(args []any, i int, buffer, description any) int {
 			if *(*int32)(dst) = int32(n); p.Size == 8 {
 				*(*int64)(dst) = int64(n)
 			}
-		} else if arg.dynamicType != wordsOf(&description).dynamicType || !w.packRecent(p, i, (*Description)(arg.data), nil) {
+		} else if arg.dynamicType != wordsOf(&as.Description).dynamicType || !w.packRecent(p, i, (*Description)(arg.data), nil) {
 			break
 		}
 	}
@@ -150,42 +227,18 @@ func (o *Operand) fitView(p *launch.Parameter, writes bool) error {
 	return nil
 }
 
-// Launch checks cfg, and enqueues the kernel with the arguments that were packed.
-func (w *Work) Launch(cfg *launch.Config) error {
-	if sameBlocks := w.checkedKernel != 0 && w.checkedConfig.SameBlocks(cfg); !sameBlocks || !w.checkedConfig.SameGrid(cfg) {
-		if empty, err := w.configure(cfg, sameBlocks); empty || err != nil {
-			return w.Kernel.launchError(err)
-		}
-	}
-	if w.argument = 0; w.needsFinish && len(w.hostArgs) > 0 {
-		return w.launchWithHostArrays()
-	}
-	if w.Queue.Borrowed != nil && w.Guarded() {
-		return w.launchBorrowed()
-	}
-	if w.needsPreparing() { // Prepare, without its call
-		if err := w.prepare(); err != nil {
-			return err
-		}
-	}
-	if err := w.Target.Launch(&w.Request); err != nil {
-		return w.Kernel.launchError(err)
-	}
-	return nil
-}
-
-// configure writes cfg to the Request, of which only the grid needs changing if sameBlocks is set.
-func (w *Work) configure(cfg *launch.Config, sameBlocks bool) (empty bool, err error) {
+// configure checks cfg, and writes it to the Request.
+func (w *Work) configure(cfg *launch.Config) (empty bool, err error) {
 	k, d := w.Kernel, w.Queue.Dev
-	if sameBlocks {
+	if w.checkedKernel != 0 && w.checkedConfig.SameBlocks(cfg) {
 		if empty, err = k.SetGrid(&w.Request, cfg); !empty && err == nil {
-			w.checkedConfig.Grid, w.checkedConfig.Extent[0] = cfg.Grid, cfg.Extent[0]
+			w.checkedConfig = *cfg
 		}
 		return empty, err
 	}
 	w.checkedKernel = 0
 	if empty, err = k.Configure(d.Ctx, &d.Properties, &w.Request, cfg); !empty && err == nil && w.Guarded() && launch.Repeatable(&w.Request) {
-		w.checkedKernel, w.checkedConfig = k.ID, *cfg
+		w.checkedKernel, w.checkedArguments, w.checkedConfig = k.ID, len(k.Parameters), *cfg
 	}
 	return empty, err
 }

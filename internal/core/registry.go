@@ -11,9 +11,9 @@ import (
 
 // A registry lists a Device's resources, from Register until Retire.
 type registry struct {
-	mu             sync.Mutex
-	oldest, newest *Resource
-	queues         map[*Queue]struct{}
+	mu     sync.Mutex
+	newest *Resource
+	queues map[*Queue]struct{}
 	// pinned counts the captures and Native calls in progress, during which the Device cannot close.
 	pinned  int
 	closing atomic.Bool
@@ -25,8 +25,6 @@ func (g *registry) add(r *Resource) (open bool) {
 	defer g.mu.Unlock()
 	if r.older = g.newest; r.older != nil {
 		r.older.newer = r
-	} else {
-		g.oldest = r
 	}
 	g.newest = r
 	if q, ok := r.owner.(*Queue); ok && !q.native {
@@ -41,8 +39,6 @@ func (g *registry) remove(r *Resource) (last bool) {
 	defer g.mu.Unlock()
 	if r.older != nil {
 		r.older.newer = r.newer
-	} else {
-		g.oldest = r.newer
 	}
 	if r.newer != nil {
 		r.newer.older = r.older
@@ -53,7 +49,7 @@ func (g *registry) remove(r *Resource) (last bool) {
 	if q, ok := r.owner.(*Queue); ok {
 		delete(g.queues, q)
 	}
-	return g.oldest == nil
+	return g.newest == nil
 }
 
 // close refuses new resources, and reports whether it is the first call to do so.
@@ -87,9 +83,10 @@ func (g *registry) unpin() {
 func (d *Device) Resources() (all []*Resource) {
 	d.registry.mu.Lock()
 	defer d.registry.mu.Unlock()
-	for r := d.registry.oldest; r != nil; r = r.newer {
+	for r := d.registry.newest; r != nil; r = r.older {
 		all = append(all, r)
 	}
+	slices.Reverse(all)
 	return all
 }
 

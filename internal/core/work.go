@@ -35,10 +35,11 @@ type Work struct {
 
 	Request driver.Launch
 	// In a guarded launch, Request is still set up for checkedConfig and the kernel whose ID is checkedKernel, or 0 if none.
-	checkedKernel uint64
-	checkedConfig launch.Config
-	block         []byte
-	recent        *recentArrays // nil unless guarded
+	checkedKernel    uint64
+	checkedArguments int
+	checkedConfig    launch.Config
+	block            []byte
+	recent           *recentArrays // nil unless guarded
 
 	Name string
 	// Stream keeps the user's handle reachable. It is nil in a guarded launch.
@@ -106,20 +107,6 @@ func (s *Stream) Begin(name string) (*Work, error) {
 	return w, nil
 }
 
-// BeginGuarded is Begin for a launch that will not wait for the device. It returns nil if the stream's launchGuard is
-// not to be had, or if Begin would fail.
-func (s *Stream) BeginGuarded() *Work {
-	if s.check() != nil || !s.State.guard.enter() {
-		return nil
-	}
-	w := &s.State.launchWork
-	if !w.covers(s.life) {
-		w.leave()
-		return nil
-	}
-	return w
-}
-
 var errZeroStream = errclass.Zero("Stream")
 
 func (s *Stream) check() error {
@@ -163,7 +150,7 @@ func (w *Work) Title() string {
 func (w *Work) Hold(r *Resource) error { return w.acquire(r, nil, false) }
 
 func (w *Work) acquire(r *Resource, b *Buffer, writes bool) error {
-	if w.Guarded() && w.Queue.isKnownUser(r) && !r.Uses.Closed() {
+	if w.covers(r) || w.Guarded() && w.Queue.isKnownUser(r) && !r.Uses.Closed() {
 		return nil
 	}
 	if !r.Uses.Acquire() {
@@ -185,10 +172,8 @@ func (w *Work) Use(b *Buffer, writes bool) error {
 	if b == nil || b.Life == nil {
 		return errclass.Zero("Buffer")
 	}
-	if !w.covers(b.Life) {
-		if err := w.acquire(b.Life, b, writes); err != nil {
-			return err
-		}
+	if err := w.acquire(b.Life, b, writes); err != nil {
+		return err
 	}
 	if b.Memory.special.Load() {
 		return w.CheckUse(b.Memory, writes)
@@ -240,20 +225,13 @@ func (w *Work) ScratchBytes(size int) []byte {
 	return w.block[:size]
 }
 
-// Prepare orders the stream after what the work depends on. A call that is refused before it has had no effect.
-func (w *Work) Prepare() error {
-	if w.needsPreparing() {
-		return w.prepare()
-	}
-	w.Prepared = true
-	return nil
-}
-
+// needsPreparing is false if Prepare would have nothing to check and nothing to enqueue.
 func (w *Work) needsPreparing() bool {
 	return w.needsFinish || w.Queue.conditionals.Load() > 0 || w.Queue.allocEvents.pending.Load()
 }
 
-func (w *Work) prepare() error {
+// Prepare orders the stream after what the work depends on. A call that is refused before it has had no effect.
+func (w *Work) Prepare() error {
 	q := w.Queue
 	if q.Dev.Options.DetectRaces {
 		if err := w.checkRaces(); err != nil {
@@ -313,17 +291,14 @@ func (w *Work) RefuseCapture(what string) error {
 
 // End is Finish, with the call's name on its error.
 func (w *Work) End(err error) error {
-	if err == nil && !w.needsFinish {
-		w.leave()
-		return nil
-	}
 	name := w.Name
 	return errclass.InCall(name, w.Finish(err))
 }
 
 // Finish drops the work's holds, and gives the Work back for reuse.
 func (w *Work) Finish(err error) error {
-	if q := w.Queue; w.needsFinish {
+	q := w.Queue
+	if w.needsFinish {
 		if w.Prepared {
 			err = w.orderLaterWork(err)
 		}
@@ -343,23 +318,21 @@ func (w *Work) Finish(err error) error {
 		empty(&w.temporary)
 		empty(&w.hostArgs)
 	}
-	w.leave()
-	return err
-}
-
-// leave gives back the stream's guard, or the hold on the stream.
-func (w *Work) leave() {
-	q := w.Queue
-	w.Kernel, w.Prepared, w.callsGo, w.argument = nil, false, false, 0
-	if w.guardedOn == q {
-		q.guard.leave()
-		return
+	if w.Guarded() {
+		w.leaveGuard()
+		return err
 	}
-	w.Stream, w.Queue, w.Target, w.Request.Function = nil, nil, nil, nil
-	if w != &q.idleWork {
+	w.Kernel, w.Stream, w.Queue, w.Target, w.Request.Function = nil, nil, nil, nil, nil
+	if w.Prepared, w.callsGo, w.argument = false, false, 0; w != &q.idleWork {
 		works.Put(w)
 	}
 	q.Release()
+	return err
+}
+
+func (w *Work) leaveGuard() {
+	w.Kernel, w.Prepared = nil, false
+	w.guardedOn.guard.leave()
 }
 
 // orderLaterWork does what must come after the work in the stream, even if enqueuing failed half way.

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
@@ -44,20 +45,17 @@ type Config struct {
 	Extent               Dim
 }
 
-// SameBlocks reports whether the configs differ at most in what SetGrid alone reads. It has few branches, for speed.
+// SameBlocks reports whether the configs differ at most in what SetGrid alone reads.
 func (cfg *Config) SameBlocks(other *Config) bool {
-	return cfg.Block.xor(&other.Block)|cfg.Cluster.xor(&other.Cluster)|(cfg.SharedBytes^other.SharedBytes)|(cfg.Priority^other.Priority)|
-		(cfg.Covered^other.Covered)|(cfg.Extent[1]^other.Extent[1])|(cfg.Extent[2]^other.Extent[2]) == 0 &&
-		cfg.Cooperative == other.Cooperative && cfg.Programmatic == other.Programmatic
+	return cfg.Block == other.Block && cfg.Cluster == other.Cluster && cfg.SharedBytes == other.SharedBytes && cfg.Cooperative == other.Cooperative &&
+		cfg.Priority == other.Priority && cfg.Programmatic == other.Programmatic && cfg.Covered == other.Covered &&
+		cfg.Extent[1] == other.Extent[1] && cfg.Extent[2] == other.Extent[2]
 }
 
-// SameGrid compares the fields that SameBlocks does not.
-func (cfg *Config) SameGrid(other *Config) bool {
-	return (cfg.Extent[0]^other.Extent[0])|cfg.Grid.xor(&other.Grid) == 0
+// Bytes lets configs be compared in one step. Equal ones may differ in their padding.
+func (cfg *Config) Bytes() *[unsafe.Sizeof(Config{})]byte {
+	return (*[unsafe.Sizeof(Config{})]byte)(unsafe.Pointer(cfg))
 }
-
-// xor is 0 only if the two are equal.
-func (d *Dim) xor(other *Dim) int { return (d[0] ^ other[0]) | (d[1] ^ other[1]) | (d[2] ^ other[2]) }
 
 // Configure checks cfg against the kernel and the device that runs it, and writes it to l. An empty launch has no threads.
 func (k *Kernel) Configure(ctx driver.Context, device *driver.Properties, l *driver.Launch, cfg *Config) (empty bool, err error) {

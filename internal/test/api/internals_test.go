@@ -64,12 +64,12 @@ func TestConstantsEqualTheirInnerOnes(t *testing.T) {
 	}
 }
 
-// The comparisons are written out by hand, and a field that they missed would let a launch reuse another config's verdict.
+// SameBlocks is written out by hand, and a field that it missed would let a launch reuse another config's verdict.
 func TestConfigsAreComparedByEveryField(t *testing.T) {
 	for _, word := range layoutOf(reflect.TypeFor[launch.Config](), 0) {
 		var zero, changed launch.Config
-		require.True(t, zero.SameBlocks(&changed) && zero.SameGrid(&changed))
+		require.True(t, zero.SameBlocks(&changed) && zero.Grid == changed.Grid && zero.Extent[0] == changed.Extent[0])
 		*(*byte)(unsafe.Add(unsafe.Pointer(&changed), word[0])) = 1
-		assert.False(t, zero.SameBlocks(&changed) && zero.SameGrid(&changed), "%+v", changed)
+		assert.False(t, zero.SameBlocks(&changed) && zero.Grid == changed.Grid && zero.Extent[0] == changed.Extent[0], "%+v", changed)
 	}
 }
