@@ -17,6 +17,10 @@ linters:
       # cgo rewrites calls into expressions that trip these two checks.
       - linters: [gocritic]
         text: "dupSubExpr|dupImport"
+      # The one field of each public type is reached by a cast of its pointer.
+      - linters: [unused]
+        path: '^[a-z]+\.go$'
+        text: "^field [a-z] is unused"
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -69,16 +69,19 @@ func (g *launchGuard) runDeferred() {
 // covers reports whether the work is guarded, and r is open and has the stream as its latest user.
 func (w *Work) covers(r *Resource) bool { return r.latest.Load() == w.guardedOn && !r.Uses.Closed() }
 
-// isKnownUser is hasUser with a cache, for a guarded launch. Streams that share a kernel or a constant table thus take
-// no lock, and do not keep replacing each other as its latest user.
-func (q *Queue) isKnownUser(r *Resource) bool {
-	if slices.Contains(q.known[:], r) {
-		return true
-	}
-	if !r.hasUser(q) {
+// coversShared is covers for a resource that another stream has used since. It remembers such resources, so that
+// streams that share a kernel or a constant table take no lock, and do not keep replacing each other as its latest user.
+func (w *Work) coversShared(r *Resource) bool {
+	q := w.Queue
+	if !w.Guarded() {
 		return false
 	}
-	copy(q.known[1:], q.known[:])
-	q.known[0] = r
-	return true
+	if !slices.Contains(q.known[:], r) {
+		if !r.hasUser(q) {
+			return false
+		}
+		copy(q.known[1:], q.known[:])
+		q.known[0] = r
+	}
+	return !r.Uses.Closed()
 }

@@ -134,7 +134,9 @@ func (w *Work) packAccepted(args []any, i int, as *Arguments) int {
 				break
 			}
 			if !w.covers(b.Life) {
-				break
+				if !w.coversShared(b.Life) {
+					break
+				}
 			}
 			if b.Memory.special.Load() {
 				break

@@ -150,7 +150,7 @@ func (w *Work) Title() string {
 func (w *Work) Hold(r *Resource) error { return w.acquire(r, nil, false) }
 
 func (w *Work) acquire(r *Resource, b *Buffer, writes bool) error {
-	if w.covers(r) || w.Guarded() && w.Queue.isKnownUser(r) && !r.Uses.Closed() {
+	if w.covers(r) || w.coversShared(r) {
 		return nil
 	}
 	if !r.Uses.Acquire() {

@@ -152,9 +152,7 @@ func (l *Layout) carve(storage []int, elem int, shape []int) {
 		storage = make([]int, 2*rank)
 	}
 	l.Shape, l.Strides, l.Elem = storage[:rank:rank], storage[rank:2*rank:2*rank], elem
-	for i, n := range shape { // copy would be a call
-		l.Shape[i] = n
-	}
+	copy(l.Shape, shape)
 }
 
 // multiply reports whether the product fits an int. It takes a negative factor for a huge one.

@@ -21,9 +21,7 @@ func (l *Layout) Slice(out *Layout, storage []int, axis, lo, hi, step int) (offs
 		return 0, errclass.Invalid("a slice's step cannot be 0")
 	}
 	out.carve(storage, l.Elem, l.Shape)
-	for i, stride := range l.Strides {
-		out.Strides[i] = stride
-	}
+	copy(out.Strides, l.Strides)
 	if out.Shape[axis] = hi - lo; hi > lo && step != 1 {
 		out.Shape[axis] = 1 + abs((hi-lo-1)/step)
 	}

@@ -22,11 +22,11 @@ type Binding struct {
 	writes bool
 }
 
-// These are the states behind cuda.Texture and cuda.Surface.
-type (
-	Texture struct{ *Binding }
-	Surface struct{ *Binding }
-)
+// A Texture is the state behind a cuda.Texture.
+type Texture struct{ *Binding }
+
+// A Surface is the state behind a cuda.Surface.
+type Surface struct{ *Binding }
 
 // TypeName implements core.State.
 func (Texture) TypeName() string { return "Texture" }

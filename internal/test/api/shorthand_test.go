@@ -19,7 +19,7 @@ func TestBlocksGivesTheGridAndTheBlock(t *testing.T) {
 	got := make([]int32, 2)
 	require.NoError(t, dev.Stream().Launch(shape, cuda.Blocks(7, 96), got))
 	assert.Equal(t, []int32{7, 96}, got)
-	assert.ErrorContains(t, dev.Stream().Launch(shape, cuda.Blocks(0, 96), got), "Grid")
+	require.ErrorContains(t, dev.Stream().Launch(shape, cuda.Blocks(0, 96), got), "Grid")
 	assert.ErrorContains(t, dev.Stream().Launch(shape, cuda.Blocks(7, -1), got), "Block")
 }
 
