@@ -1,15 +1,10 @@
-// Package demangle reads the symbols of kernels and device variables with github.com/ianlancetaylor/demangle.
-// It bounds the work and the output, and reduces the result to the few kinds of Node that signatures need.
+// Package demangle reads the part of the Itanium C++ ABI's symbol names that kernels and device variables use.
+// It gives up on operators, on lambdas, and on expressions beyond literals and template parameters.
 package demangle
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-
-	itanium "github.com/ianlancetaylor/demangle"
 )
 
 // A Symbol is what a mangled name says.
@@ -20,156 +15,203 @@ type Symbol struct {
 	HasParams bool
 }
 
-// Parse reports false for a name that is not mangled, that it cannot read, or that exceeds the limits.
+const (
+	maxDepth  = 128
+	maxWeight = 1 << 16
+	// maxGrowth bounds the weight that substitutions and expansions add, for each byte of the symbol.
+	maxGrowth = 256
+)
+
+// Parse reports false for a name that is not mangled, or that it cannot read.
 func Parse(symbol string) (Symbol, bool) {
-	// _ZG and _ZT start the compiler's own objects, such as guard variables and virtual tables.
-	if !strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_ZG") || strings.HasPrefix(symbol, "_ZT") {
+	rest, ok := strings.CutPrefix(symbol, "_Z")
+	if !ok {
 		return Symbol{}, false
 	}
-	head := affordable(symbol)
-	if head == symbol {
-		if function, ok := read(symbol).(*itanium.Typed); ok {
-			var c converter
-			if instance, ok := function.Name.(*itanium.Template); ok {
-				c.templateArgs = instance.Args
-			}
-			if t := c.node(function.Type); t.Kind == Function {
-				return Symbol{Name: c.node(function.Name), Params: t.Args, HasParams: true}, true
-			}
+	p := parser{rest: rest, room: maxGrowth * len(symbol)}
+	name := p.name()
+	if p.failed {
+		return Symbol{}, false
+	}
+	s := Symbol{Name: name}
+	if p.rest != "" {
+		if params := p.signature(name); !p.failed && p.rest == "" {
+			s.Params, s.HasParams = params, true
 		}
 	}
-	if name := read(head, itanium.NoParams); name != nil {
-		return Symbol{Name: converter{}.node(name)}, true
+	return s, true
+}
+
+// Once a parser has failed it has no input left, so that every loop ends, and its results mean nothing.
+type parser struct {
+	rest          string
+	substitutions []*Node
+	templateArgs  []*Node
+	depth, room   int
+	failed        bool
+}
+
+// signature reads what follows a function's name.
+func (p *parser) signature(name *Node) []*Node {
+	if name.Kind == Instance {
+		p.templateArgs = name.Args
+		p.typ() // only templates have their result in the name
 	}
-	return Symbol{}, false
+	return p.params()
 }
 
-// read returns nil if symbol is malformed, or if its tree is too deep or too large.
-func read(symbol string, options ...itanium.Option) itanium.AST {
-	tree, err := parse(symbol, options...)
-	if room := maxGrowth * len(symbol); err != nil || !fits(tree, maxDepth, &room) {
-		return nil
+func (p *parser) params() []*Node {
+	var params []*Node
+	for first := true; first || p.rest != "" && p.rest[0] != 'E'; first = false {
+		switch t := p.typ(); {
+		case t.Kind == pack:
+			params = append(params, t.Args...)
+		case t.Kind != Builtin || t.Name != "void":
+			params = append(params, t)
+		}
 	}
-	return tree
+	return params
 }
 
-func parse(symbol string, options ...itanium.Option) (tree itanium.AST, err error) {
-	defer func() {
-		if r := recover(); r != nil { // The library recovers from its syntax errors, but not from its internal ones.
-			err = fmt.Errorf("%v", r)
-		}
-	}()
-	// As an operator, "sp" expands a pack in an expression. It is too common in identifiers for cost to count, so the
-	// p is hidden here and put back by the converter.
-	return itanium.ToAST(strings.ReplaceAll(symbol, "sp", "s\x00"), append(options, itanium.NoABITags)...)
-}
-
-// A converter turns the library's trees into Nodes.
-type converter struct {
-	templateArgs []itanium.AST // the function's
-	// member counts from 1 within the expansion of a pack, and is 0 elsewhere.
-	member int
-}
-
-func (c converter) node(tree itanium.AST) *Node {
-	switch t := tree.(type) {
-	case *itanium.BuiltinType:
-		return &Node{Kind: Builtin, Name: cmp.Or(builtinNames[t.Name], t.Name)}
-	case *itanium.BinaryFP:
-		return &Node{Kind: Builtin, Name: itanium.ASTToString(t)}
-	case *itanium.Qualified:
-		name := c.node(t.Name)
-		outermost(name).Scope = c.node(t.Scope)
-		return name
-	case *itanium.Template:
-		return &Node{Kind: Instance, Elem: c.node(t.Name), Args: c.list(t.Args)}
-	case *itanium.TemplateParam:
-		return c.node(t.Template.Args[t.Index])
-	case *itanium.TemplateParamQualifiedArg:
-		return c.node(t.Arg)
-	case *itanium.Constraint:
-		return c.node(t.Name)
-	case *itanium.Typed: // a function, as a scope or as a template's argument
-		return c.node(t.Name)
-	case *itanium.MethodWithQualifiers:
-		return c.node(t.Method)
-	case *itanium.TypeWithQualifiers:
-		if strings.Contains(itanium.ASTToString(t.Qualifiers), "const") {
-			return &Node{Kind: Const, Elem: c.node(t.Base)}
-		}
-		return c.node(t.Base)
-	case *itanium.PointerType:
-		return &Node{Kind: Pointer, Elem: c.node(t.Base)}
-	case *itanium.ReferenceType:
-		return &Node{Kind: Reference, Elem: c.node(t.Base)}
-	case *itanium.RvalueReferenceType:
-		return &Node{Kind: Reference, Elem: c.node(t.Base)}
-	case *itanium.ArrayType:
-		return &Node{Kind: Array, Name: c.node(t.Dimension).String(), Elem: c.node(t.Element)}
-	case *itanium.FunctionType:
-		n := &Node{Kind: Function, Elem: &Node{}, Args: c.list(t.Args)}
-		if t.Return != nil {
-			n.Elem = c.node(t.Return)
-		}
-		return n
-	case *itanium.Literal:
-		return &Node{Kind: Literal, Name: c.literal(t)}
-	case *itanium.Unary:
-		if op, ok := t.Op.(*itanium.Operator); ok && op.Name == "&" {
-			return &Node{Kind: Literal, Name: "&" + c.node(t.Expr).String()}
-		}
-	case *itanium.ArgumentPack:
-		// The library expands only the first use of a pack in a pattern such as pair<T, T>...
-		if 0 < c.member && c.member <= len(t.Args) && slices.Contains(c.templateArgs, tree) {
-			return converter{}.node(t.Args[c.member-1])
-		}
-		return &Node{Kind: pack, Args: c.list(t.Args)}
-	case *itanium.ExprList: // an expanded pack
-		n := &Node{Kind: pack}
-		for i, member := range t.Exprs {
-			n.Args = append(n.Args, converter{c.templateArgs, i + 1}.node(member))
-		}
-		return n
+// name leaves the whole name out of the substitutions: it belongs there only when it is a type.
+func (p *parser) name() *Node {
+	defer p.leave()
+	if !p.enter() {
+		return p.fail()
 	}
-	// Identifiers, lambdas, operators and expressions keep the library's spelling.
-	return &Node{Kind: Named, Name: strings.ReplaceAll(itanium.ASTToString(tree), "\x00", "p")}
-}
-
-// list converts arguments or parameters, and puts the members of each pack in its place.
-func (c converter) list(trees []itanium.AST) (nodes []*Node) {
-	for _, tree := range trees {
-		nodes = appendFlat(nodes, c.node(tree))
-	}
-	return nodes
-}
-
-func appendFlat(nodes []*Node, n *Node) []*Node {
-	if n.Kind != pack {
-		return append(nodes, n)
-	}
-	for _, member := range n.Args {
-		nodes = appendFlat(nodes, member)
-	}
-	return nodes
-}
-
-// outermost returns the first part of a name, such as the a of a<int>::b.
-func outermost(n *Node) *Node {
+	var n *Node
 	switch {
-	case n.Kind == Instance:
-		return outermost(n.Elem)
-	case n.Scope != nil:
-		return outermost(n.Scope)
+	case p.eat("N"):
+		return p.nested()
+	case p.eat("Z"):
+		return p.local()
+	case p.eat("St"):
+		n = p.unqualified(std)
+	case p.at("S"):
+		return p.instance(p.substitution())
+	default:
+		n = p.unqualified(nil)
+	}
+	if p.at("I") {
+		return p.instance(p.remember(n))
 	}
 	return n
 }
 
-func (c converter) literal(l *itanium.Literal) string {
-	value := l.Val
-	if l.Neg {
-		value = "-" + value
+func (p *parser) nested() *Node {
+	p.eat("K")
+	var n *Node
+	for !p.failed {
+		switch {
+		case n == nil && p.eat("St"):
+			n = std
+			continue
+		case n == nil && p.at("S"):
+			n = p.substitution()
+			continue
+		case n == nil && p.at("T"):
+			n = p.templateParam()
+		case n != nil && p.at("I"):
+			n = p.instance(n)
+		default:
+			n = p.unqualified(n)
+		}
+		if p.eat("E") {
+			return n
+		}
+		p.remember(n)
 	}
-	switch t := c.node(l.Type); {
+	return p.fail()
+}
+
+// local reads the name of something declared within a function.
+func (p *parser) local() *Node {
+	outer := p.templateArgs
+	function := p.name()
+	if !p.at("E") {
+		p.signature(function)
+	}
+	p.expect("E")
+	p.templateArgs = outer
+	n := p.unqualified(function)
+	if p.eat("__") {
+		p.digits()
+		p.expect("_")
+	} else if len(p.rest) > 1 && p.eat("_") {
+		p.rest = p.rest[1:]
+	}
+	return n
+}
+
+func (p *parser) unqualified(scope *Node) *Node {
+	p.eat("L") // internal linkage
+	name := p.identifier()
+	for p.eat("B") { // ABI tags
+		p.identifier()
+	}
+	return p.node(Node{Kind: Named, Name: name, Scope: scope})
+}
+
+func (p *parser) instance(template *Node) *Node {
+	p.expect("I")
+	return p.node(Node{Kind: Instance, Elem: template, Args: p.args()})
+}
+
+func (p *parser) args() []*Node {
+	var args []*Node
+	for !p.failed && !p.eat("E") {
+		args = append(args, p.arg())
+	}
+	return args
+}
+
+func (p *parser) arg() *Node {
+	defer p.leave()
+	switch {
+	case !p.enter():
+		return p.fail()
+	case p.at("L"):
+		return p.expression()
+	case p.eat("X"):
+		n := p.expression()
+		p.expect("E")
+		return n
+	case p.eat("J"), p.eat("I"):
+		return p.node(Node{Kind: pack, Args: p.args()})
+	}
+	return p.typ()
+}
+
+func (p *parser) expression() *Node {
+	if p.at("T") {
+		return p.templateParam()
+	}
+	address := p.eat("ad")
+	p.expect("L")
+	var value string
+	if p.eat("_Z") {
+		outer := p.templateArgs
+		name := p.name()
+		if !p.at("E") {
+			p.signature(name)
+		}
+		if p.templateArgs, value = outer, name.String(); address {
+			value = "&" + value
+		}
+	} else {
+		value = p.literal(p.typ())
+	}
+	p.expect("E")
+	return p.node(Node{Kind: Literal, Name: value})
+}
+
+func (p *parser) literal(t *Node) string {
+	sign := ""
+	if p.eat("n") {
+		sign = "-"
+	}
+	value := sign + p.digits()
+	switch {
 	case t.Kind != Builtin:
 		return "(" + t.String() + ")" + value
 	case t.Name == "bool":
@@ -177,10 +219,207 @@ func (c converter) literal(l *itanium.Literal) string {
 	case t.Name == "nullptr_t":
 		return "nullptr"
 	case t.Name == "float" || t.Name == "double": // written as their bits
-		return itanium.ASTToString(l)
+		p.fail()
 	}
 	return value
 }
 
-// builtinNames are the types that CUDA's compilers spell otherwise than the library does.
-var builtinNames = map[string]string{"half": "_Float16", "std::bfloat16_t": "__bf16", "decltype(nullptr)": "nullptr_t"}
+func (p *parser) typ() *Node {
+	defer p.leave()
+	if !p.enter() {
+		return p.fail()
+	}
+	for width := 1; width <= min(len(p.rest), len("DF16_")); width++ {
+		if name, ok := builtins[p.rest[:width]]; ok {
+			p.rest = p.rest[width:]
+			return p.node(Node{Kind: Builtin, Name: name})
+		}
+	}
+	if p.at("S") && !p.at("St") {
+		n := p.substitution()
+		if !p.at("I") {
+			return n
+		}
+		return p.remember(p.instance(n))
+	}
+	return p.remember(p.compound())
+}
+
+func (p *parser) compound() *Node {
+	switch {
+	case p.at("r"), p.at("V"), p.at("K"):
+		p.eat("r")
+		p.eat("V")
+		if !p.eat("K") {
+			return p.typ()
+		}
+		return p.node(Node{Kind: Const, Elem: p.typ()})
+	case p.eat("P"):
+		return p.node(Node{Kind: Pointer, Elem: p.typ()})
+	case p.eat("R"), p.eat("O"):
+		return p.node(Node{Kind: Reference, Elem: p.typ()})
+	case p.eat("A"):
+		extent := p.digits()
+		if extent == "" && !p.at("_") {
+			extent = p.expression().Name
+		}
+		p.expect("_")
+		return p.node(Node{Kind: Array, Name: extent, Elem: p.typ()})
+	case p.eat("F"):
+		p.eat("Y")
+		n := p.node(Node{Kind: Function, Elem: p.typ(), Args: p.params()})
+		p.expect("E")
+		return n
+	case p.eat("Dp"):
+		return p.expansion(p.typ())
+	case p.at("T"):
+		n := p.templateParam()
+		if p.at("I") {
+			return p.instance(p.remember(n))
+		}
+		return n
+	}
+	return p.name()
+}
+
+func (p *parser) expansion(pattern *Node) *Node {
+	over := pattern.findPack()
+	if over == nil {
+		return p.fail()
+	}
+	members := make([]*Node, len(over.Args))
+	for i := range members {
+		if members[i] = p.pick(pattern, i); p.failed {
+			return p.fail()
+		}
+	}
+	return p.node(Node{Kind: pack, Args: members})
+}
+
+// pick returns n with every pack replaced by its i'th member.
+func (p *parser) pick(n *Node, i int) *Node {
+	switch {
+	case n == nil || p.failed:
+		return n
+	case n.Kind == pack && i < len(n.Args):
+		return p.repeat(n.Args[i])
+	}
+	c := Node{Kind: n.Kind, Name: n.Name, Scope: p.pick(n.Scope, i), Elem: p.pick(n.Elem, i)}
+	for _, arg := range n.Args {
+		c.Args = append(c.Args, p.pick(arg, i))
+	}
+	return p.repeat(p.node(c))
+}
+
+// repeat pays for one more use of n.
+func (p *parser) repeat(n *Node) *Node {
+	if p.room -= n.weight; p.room < 0 {
+		return p.fail()
+	}
+	return n
+}
+
+func (p *parser) substitution() *Node {
+	p.expect("S")
+	for code, name := range abbreviations {
+		if p.eat(code) {
+			return p.node(Node{Kind: Named, Name: name, Scope: std})
+		}
+	}
+	return p.lookUp(p.substitutions, 36)
+}
+
+func (p *parser) templateParam() *Node {
+	p.expect("T")
+	return p.lookUp(p.templateArgs, 10)
+}
+
+// lookUp reads an index: "_" is the first entry, "0_" the second.
+func (p *parser) lookUp(table []*Node, base int) *Node {
+	text, rest, ok := strings.Cut(p.rest, "_")
+	var i uint64
+	if text != "" {
+		n, err := strconv.ParseUint(text, base, 31)
+		i, ok = n+1, ok && err == nil && text == strings.ToUpper(text)
+	}
+	if !ok || i >= uint64(len(table)) {
+		return p.fail()
+	}
+	p.rest = rest
+	return p.repeat(table[i])
+}
+
+func (p *parser) identifier() string {
+	n, err := strconv.Atoi(p.digits())
+	if err != nil || n == 0 || n > len(p.rest) {
+		p.fail()
+		return ""
+	}
+	name := p.rest[:n]
+	p.rest = p.rest[n:]
+	return name
+}
+
+func (p *parser) digits() string {
+	all := p.rest
+	p.rest = strings.TrimLeft(all, "0123456789")
+	return all[:len(all)-len(p.rest)]
+}
+
+func (p *parser) node(n Node) *Node {
+	n.weight = len(n.Name) + len("const ")
+	for _, part := range append([]*Node{n.Scope, n.Elem}, n.Args...) {
+		if part != nil {
+			n.weight, n.height = min(n.weight+part.weight, maxWeight+1), max(n.height, part.height+1)
+		}
+	}
+	if n.weight > maxWeight || n.height >= maxDepth {
+		return p.fail()
+	}
+	return &n
+}
+
+func (p *parser) remember(n *Node) *Node {
+	p.substitutions = append(p.substitutions, n)
+	return n
+}
+
+func (p *parser) at(prefix string) bool { return strings.HasPrefix(p.rest, prefix) }
+
+func (p *parser) eat(prefix string) (ok bool) {
+	p.rest, ok = strings.CutPrefix(p.rest, prefix)
+	return ok
+}
+
+func (p *parser) expect(prefix string) {
+	if !p.eat(prefix) {
+		p.fail()
+	}
+}
+
+func (p *parser) enter() bool {
+	p.depth++
+	return p.depth <= maxDepth && p.rest != ""
+}
+
+func (p *parser) leave() { p.depth-- }
+
+func (p *parser) fail() *Node {
+	p.rest, p.failed = "", true
+	return &Node{}
+}
+
+var std = &Node{Kind: Named, Name: "std"}
+
+var abbreviations = map[string]string{
+	"a": "allocator", "b": "basic_string", "s": "string", "i": "istream", "o": "ostream", "d": "iostream",
+}
+
+var builtins = map[string]string{
+	"v": "void", "b": "bool", "c": "char", "a": "signed char", "h": "unsigned char", "w": "wchar_t",
+	"s": "short", "t": "unsigned short", "i": "int", "j": "unsigned int", "l": "long", "m": "unsigned long",
+	"x": "long long", "y": "unsigned long long", "n": "__int128", "o": "unsigned __int128",
+	"f": "float", "d": "double", "e": "long double", "g": "__float128",
+	"Du": "char8_t", "Ds": "char16_t", "Di": "char32_t", "Dn": "nullptr_t",
+	"Dh": "_Float16", "DF16_": "_Float16", "DF16b": "__bf16",
+}

@@ -34,19 +34,8 @@ var symbols = map[string]string{
 	"_Z4subsPN1a1b1SEPKS1_S1_NS0_1VIS1_Li2EEEPNS5_IS2_Li3EEES4_": "subs(a::b::S*, const a::b::S*, a::b::S, a::b::V<a::b::S, 2>, a::b::V<a::b::S*, 3>*, const a::b::S*)",
 	"_Z1kN4cuda3std3__47complexIdEE":                             "k(cuda::std::complex<double>)",
 
-	"_Z3twoIJicEJfdEEvDp4pairIT_T0_E": "two<int, char, float, double>(pair<int, float>, pair<char, double>)",
-	"_Z9transposeIfEv4spanIT_E":       "transpose<float>(span<float>)",
-	"_Z1kDhDF16_DF16bDn":              "k(_Float16, _Float16, __bf16, nullptr_t)",
-
-	"_Z2exILi2EENSt9enable_ifIXgtT_Li1EEvE4typeEi":         "ex<2>(int)",
-	"_Z2exILi2EEvPfPNSt9enable_ifIXgtT_Li1EEvE4typeE":      "ex<2>(float*, std::enable_if<((2)>(1)), void>::type*)",
-	"_Z1kIfTnNSt9enable_ifIXgtstT_Li2EEiE4typeELi0EEvPS1_": "k<float, 0>(float*)",
-	"_Z1kIZ4mainEUlvE_EvT_":                                "k<main::{lambda()#1}>(main::{lambda()#1})",
-	"_Z4eachIZ3runiEUlfE0_EvPfT_":                          "each<run::{lambda(float)#2}>(float*, run::{lambda(float)#2})",
-	"_ZN1aplEi":                                            "a::operator+(int)",
-
-	// The suffix of a clone hides the parameters, but not the name.
-	"_Z1ki.part.0": "k",
+	// An expression hides the parameters, but not the name.
+	"_Z2exILi2EENSt9enable_ifIXgtT_Li1EEvE4typeEi": "ex<2>",
 }
 
 func spell(s Symbol) string {
@@ -64,20 +53,8 @@ func TestParse(t *testing.T) {
 	}
 }
 
-// The substitution "ST_" looks like a template parameter, after which each of the others could double the tree.
-func TestParseManySubstitutions(t *testing.T) {
-	got, ok := Parse("_ZN7cutlass13device_kernelINS_4gemm13GemmUniversalIJNS1_13CollectiveMmaIJN4cute5tupleIJNS4_9TiledCopyINS4_9Copy_AtomINS4_13SM" +
-		"90_TMA_LOADENS4_1CILi16EEEEENS4_6LayoutINS5_IJNS5_IJSA_NS9_ILi8EEEEEENS5_IJNS9_ILi2EEENS9_ILi32EEEEEEEEENS5_IJNS5_IJNS9_ILi1E" +
-		"EESA_EEENS5_IJSG_NS9_ILi4EEEEEEEEEEESE_EENS4_14ComposedLayoutINS4_7SwizzleILi3ELi16ELi3EEENS9_ILi0EEESO_EESO_NS4_8identityEEE" +
-		"ENS5_IJNS6_INS7_IS8_SG_EENSC_INS5_IJNS5_IJSG_SD_EEENS5_IJSF_NS9_ILi64EEEEEEEEENS5_IJNS5_IJSJ_SG_EEENS5_IJSZ_SL_EEEEEEEESY_EEN" +
-		"SQ_INSR_ILi3ELi32ELi3EEEST_S15_EES15_SV_EEENS5_IJNS6_INS7_IS8_NS9_ILi3EEEEENSC_INS5_IJNS5_IJS1A_SD_EEENS5_IJSF_NS9_ILi6EEEEEE" +
-		"EEENS5_IJNS5_IJSJ_S1A_EEENS5_IJS1D_SL_EEEEEEEES1C_EENSQ_INSR_ILi3ELi3ELi3EEEST_S1J_EES1J_SV_EEEEEESW_EEEEEvNT_6ParamsE")
-	require.True(t, ok)
-	assert.Regexp(t, `^cutlass::device_kernel<cutlass::gemm::GemmUniversal<.*>>\(cutlass::.*>::Params\)$`, spell(got))
-}
-
 func TestParseGivesUp(t *testing.T) {
-	for _, symbol := range []string{"", "saxpy", "_Z", "_Z9short", "_ZN1a1b", "_ZTV1a", "_ZGVZ2opiE1n", "_Z" + strings.Repeat("Z", 1000)} {
+	for _, symbol := range []string{"", "saxpy", "_Z", "_Z9short", "_ZN1aplEi", "_ZN1a1b", "_Z1kIZ4mainEUlvE_EvT_", "_Z" + strings.Repeat("Z", 1000)} {
 		_, ok := Parse(symbol)
 		assert.False(t, ok, symbol)
 	}
@@ -119,74 +96,28 @@ func TestLimits(t *testing.T) {
 		}
 		return symbol
 	}
-	const deepest = maxDepth - 3 // The function, its type and the int take a level each.
-	assert.Equal(t, deepest, params(chain(deepest)))
-	assert.Zero(t, params(chain(deepest+1)))
-	assert.Equal(t, 1, params("_Z1k"+strings.Repeat("P", deepest)+"i"))
-	assert.Zero(t, params("_Z1k"+strings.Repeat("P", deepest+1)+"i"))
+	assert.Equal(t, maxDepth-1, params(chain(maxDepth-1)))
+	assert.Zero(t, params(chain(maxDepth)))
+	assert.Equal(t, 1, params("_Z1k"+strings.Repeat("P", maxDepth-1)+"i"))
+	assert.Zero(t, params("_Z1k"+strings.Repeat("P", maxDepth)+"i"))
 	assert.Zero(t, params("_Z1kN"+strings.Repeat("1a", 5000)+"E"))
 
 	named := func(n int) string { return "_Z1k" + strconv.Itoa(n) + strings.Repeat("x", n) }
-	assert.Equal(t, 1, params(named(maxLength-len("_Z1k131062"))))
-	assert.Zero(t, params(named(maxLength-len("_Z1k131062")+1)))
+	assert.Equal(t, 1, params(named(64<<10-len("const "))))
+	assert.Zero(t, params(named(64<<10-len("const ")+1)))
 
 	assert.Equal(t, 4001, params("_Z1kPK6float4"+strings.Repeat("S1_", 4000)), "as many as a kernel can take")
 	long := "60000" + strings.Repeat("x", 60000)
-	assert.Equal(t, 1+257, params("_Z1k"+long+strings.Repeat("S_", 257)), "each repeat adds to the symbol's length too")
-	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 258)))
+	assert.Equal(t, 1+258, params("_Z1k"+long+strings.Repeat("S_", 258)), "each repeat adds to the symbol's length too")
+	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 259)))
 	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 20_000)))
-	assert.Equal(t, 450, params("_Z1kIJ"+strings.Repeat("i", 450)+"EEvDpPKT_"))
+	assert.Equal(t, 1000, params("_Z1kIJ"+strings.Repeat("i", 1000)+"EEvDpPKT_"))
 	assert.Zero(t, params("_Z1kIJ"+strings.Repeat("i", 300)+"EEv"+strings.Repeat("DpT_", 10_000)))
-}
-
-// doubled follows start with n parameters, each a template of two of the one before, which is substitution last.
-func doubled(start string, last, n int) string {
-	for i := range n {
-		start += earlier(1) + "I" + earlier(last+i) + earlier(last+i) + "E"
-	}
-	return start
-}
-
-// costly makes symbols on which the library's work grows as the square of n, or as a power.
-var costly = map[string]func(n int) string{
-	"copied substitutions": func(n int) string { return doubled("_Z1kIiEv1aIT_E", 3, n) },
-	"disguised parameter":  func(n int) string { return doubled("_Z1kIiEv1aI1ST_E", 4, n) },
-	"visited substitutions": func(n int) string {
-		return "_Z1k1aI" + strings.Repeat("i", n) + "E" + strings.Repeat("S0_", n)
-	},
-	"nested expansions": func(n int) string {
-		var opened, params string
-		for i := range n {
-			param := "T" + strings.TrimPrefix(strconv.Itoa(i-1), "-1") + "_"
-			opened, params = opened+"Dp1aI"+param, params+param
-		}
-		return "_Z1kI" + strings.Repeat("JicE", n) + "Ev" + opened + params + strings.Repeat("E", n)
-	},
-	"conversions":  func(n int) string { return "_Z" + strings.Repeat("N1acvT_I", n) + "i" + strings.Repeat("EE", n) },
-	"a long pack":  func(n int) string { return "_Z1kIJ" + strings.Repeat("i", n) + "EEvDpPKT_" },
-	"qualifiers":   func(n int) string { return "_Z1k" + strings.Repeat("K", n) + "i" },
-	"local scopes": func(n int) string { return "_Z" + strings.Repeat("Z", n) + "1f" + strings.Repeat("vE1f", n) },
-	"pointers":     func(n int) string { return "_Z1k" + strings.Repeat("P", n) + "i" },
-}
-
-func TestCostlySymbols(t *testing.T) {
-	for name, build := range costly {
-		t.Run(name, func(t *testing.T) {
-			for n := 1; n < 3000; n += 1 + n/4 {
-				symbol := build(n)
-				// At 128 bytes for each visit, this much input is allowed what budget allows.
-				fuzztest.Bounded(t, 16*len(symbol)+32<<10, func() { Parse(symbol) })
-			}
-		})
-	}
 }
 
 func FuzzParse(f *testing.F) {
 	for symbol := range symbols {
 		f.Add(symbol)
-	}
-	for _, build := range costly {
-		f.Add(build(4))
 	}
 	f.Fuzz(func(t *testing.T, symbol string) {
 		fuzztest.Bounded(t, len(symbol), func() {

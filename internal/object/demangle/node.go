@@ -8,7 +8,7 @@ type Kind int
 // The kinds of Node.
 const (
 	Builtin   Kind = iota // Name is as in "unsigned long"
-	Named                 // a namespace, class, enum, function, variable or lambda: Name within Scope
+	Named                 // a namespace, class, enum, function or variable: Name within Scope
 	Instance              // the template Elem, given Args
 	Const                 // Elem, made const
 	Pointer               // to Elem
@@ -19,13 +19,17 @@ const (
 	pack                  // Args, standing for one template parameter
 )
 
-// A Node is a name, a type or a template's argument.
+// A Node is a name, a type or a template's argument. Nodes are shared, and never changed.
 type Node struct {
 	Kind  Kind
 	Name  string
 	Scope *Node
 	Elem  *Node
 	Args  []*Node
+	// weight bounds the length of String, which substitutions could make exponential.
+	weight int
+	// height counts the levels below it, which substitutions could add without nesting.
+	height int
 }
 
 // String spells the node as source code would, without the namespaces that source code cannot or need not name.
@@ -85,14 +89,29 @@ func invisible(scope, name string) bool {
 	if version, ok := strings.CutPrefix(name, "__"); ok && (scope == "std" || scope == "cuda::std") {
 		return strings.Trim(strings.TrimPrefix(version, "cxx"), "0123456789") == ""
 	}
-	return name == "(anonymous namespace)" || strings.HasPrefix(name, "_INTERNAL_") ||
+	return strings.HasPrefix(name, "_GLOBAL__N") || strings.HasPrefix(name, "_INTERNAL_") ||
 		scope == "thrust" && strings.HasPrefix(name, "THRUST_")
 }
 
 func join(nodes []*Node) string {
-	parts := make([]string, len(nodes))
-	for i, n := range nodes {
-		parts[i] = n.String()
+	var parts []string
+	for _, n := range nodes {
+		if n.Kind != pack || len(n.Args) > 0 {
+			parts = append(parts, n.String())
+		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// findPack returns the pack that an expansion of n runs over, or nil.
+func (n *Node) findPack() *Node {
+	if n == nil || n.Kind == pack {
+		return n
+	}
+	for _, part := range append([]*Node{n.Elem, n.Scope}, n.Args...) {
+		if found := part.findPack(); found != nil {
+			return found
+		}
+	}
+	return nil
 }
