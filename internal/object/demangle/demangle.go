@@ -1,5 +1,8 @@
 // Package demangle reads the part of the Itanium C++ ABI's symbol names that kernels and device variables use.
-// It gives up on operators, on lambdas, and on expressions beyond literals and template parameters.
+// It gives up on operators' names other than operator(), and on the rarer kinds of expression.
+//
+// Symbols come from files, so the work is linear in their length. That rules out github.com/ianlancetaylor/demangle,
+// which takes exponential time and memory on some symbols of a few hundred bytes, and cannot be interrupted.
 package demangle
 
 import (
@@ -24,37 +27,52 @@ const (
 
 // Parse reports false for a name that is not mangled, or that it cannot read.
 func Parse(symbol string) (Symbol, bool) {
-	rest, ok := strings.CutPrefix(symbol, "_Z")
-	if !ok {
-		return Symbol{}, false
-	}
-	p := parser{rest: rest, room: maxGrowth * len(symbol)}
-	name := p.name()
-	if p.failed {
-		return Symbol{}, false
-	}
-	s := Symbol{Name: name}
-	if p.rest != "" {
-		if params := p.signature(name); !p.failed && p.rest == "" {
-			s.Params, s.HasParams = params, true
+	s := parse(symbol, false)
+	if !s.HasParams {
+		if again := parse(symbol, true); again.HasParams {
+			return again, true
 		}
 	}
-	return s, true
+	return s, s.Name != nil
+}
+
+func parse(symbol string, gcc bool) Symbol {
+	p := parser{rest: symbol, room: maxGrowth * len(symbol), gcc: gcc}
+	p.expect("_Z")
+	name := p.name(nil)
+	if p.failed || name.dependent {
+		return Symbol{}
+	}
+	if p.rest == "" {
+		return Symbol{Name: name}
+	}
+	var params []*Node
+	for _, t := range p.signature(name) {
+		if t = p.bind(t, name.Args, wholePacks); t.Kind == pack {
+			params = append(params, t.Args...)
+		} else {
+			params = append(params, t)
+		}
+	}
+	if p.failed || p.rest != "" {
+		return Symbol{Name: name}
+	}
+	return Symbol{Name: name, Params: params, HasParams: true}
 }
 
 // Once a parser has failed it has no input left, so that every loop ends, and its results mean nothing.
 type parser struct {
 	rest          string
 	substitutions []*Node
-	templateArgs  []*Node
 	depth, room   int
 	failed        bool
+	// gcc chooses how member reads the one form that g++ mangles differently from the ABI.
+	gcc bool
 }
 
 // signature reads what follows a function's name.
 func (p *parser) signature(name *Node) []*Node {
 	if name.Kind == Instance {
-		p.templateArgs = name.Args
 		p.typ() // only templates have their result in the name
 	}
 	return p.params()
@@ -63,10 +81,7 @@ func (p *parser) signature(name *Node) []*Node {
 func (p *parser) params() []*Node {
 	var params []*Node
 	for first := true; first || p.rest != "" && p.rest[0] != 'E'; first = false {
-		switch t := p.typ(); {
-		case t.Kind == pack:
-			params = append(params, t.Args...)
-		case t.Kind != Builtin || t.Name != "void":
+		if t := p.typ(); t.Kind != Builtin || t.Name != "void" {
 			params = append(params, t)
 		}
 	}
@@ -74,7 +89,7 @@ func (p *parser) params() []*Node {
 }
 
 // name leaves the whole name out of the substitutions: it belongs there only when it is a type.
-func (p *parser) name() *Node {
+func (p *parser) name(scope *Node) *Node {
 	defer p.leave()
 	if !p.enter() {
 		return p.fail()
@@ -82,7 +97,7 @@ func (p *parser) name() *Node {
 	var n *Node
 	switch {
 	case p.eat("N"):
-		return p.nested()
+		return p.nested(scope)
 	case p.eat("Z"):
 		return p.local()
 	case p.eat("St"):
@@ -90,7 +105,7 @@ func (p *parser) name() *Node {
 	case p.at("S"):
 		return p.instance(p.substitution())
 	default:
-		n = p.unqualified(nil)
+		n = p.unqualified(scope)
 	}
 	if p.at("I") {
 		return p.instance(p.remember(n))
@@ -98,9 +113,8 @@ func (p *parser) name() *Node {
 	return n
 }
 
-func (p *parser) nested() *Node {
+func (p *parser) nested(n *Node) *Node {
 	p.eat("K")
-	var n *Node
 	for !p.failed {
 		switch {
 		case n == nil && p.eat("St"):
@@ -124,16 +138,19 @@ func (p *parser) nested() *Node {
 	return p.fail()
 }
 
-// local reads the name of something declared within a function.
-func (p *parser) local() *Node {
-	outer := p.templateArgs
-	function := p.name()
+// enclosed reads a function or a variable within another symbol, and returns its name.
+func (p *parser) enclosed() *Node {
+	name := p.name(nil)
 	if !p.at("E") {
-		p.signature(function)
+		p.signature(name)
 	}
 	p.expect("E")
-	p.templateArgs = outer
-	n := p.unqualified(function)
+	return name
+}
+
+// local reads the name of something declared within a function.
+func (p *parser) local() *Node {
+	n := p.name(p.enclosed())
 	if p.eat("__") {
 		p.digits()
 		p.expect("_")
@@ -145,7 +162,19 @@ func (p *parser) local() *Node {
 
 func (p *parser) unqualified(scope *Node) *Node {
 	p.eat("L") // internal linkage
-	name := p.identifier()
+	var name string
+	switch {
+	case p.eat("cl"):
+		name = "operator()"
+	case p.eat("Ut"):
+		name = "{unnamed type#" + strconv.Itoa(p.index(10)+1) + "}"
+	case p.eat("Ul"):
+		params := p.spell(p.node(Node{Kind: pack, Args: p.params()}))
+		p.expect("E")
+		name = "{lambda(" + params + ")#" + strconv.Itoa(p.index(10)+1) + "}"
+	default:
+		name = p.identifier()
+	}
 	for p.eat("B") { // ABI tags
 		p.identifier()
 	}
@@ -154,15 +183,16 @@ func (p *parser) unqualified(scope *Node) *Node {
 
 func (p *parser) instance(template *Node) *Node {
 	p.expect("I")
-	return p.node(Node{Kind: Instance, Elem: template, Args: p.args()})
+	return p.node(Node{Kind: Instance, Elem: template, Args: p.until(p.arg)})
 }
 
-func (p *parser) args() []*Node {
-	var args []*Node
+// until reads items up to the "E" that ends them.
+func (p *parser) until(item func() *Node) []*Node {
+	var items []*Node
 	for !p.failed && !p.eat("E") {
-		args = append(args, p.arg())
+		items = append(items, item())
 	}
-	return args
+	return items
 }
 
 func (p *parser) arg() *Node {
@@ -172,56 +202,17 @@ func (p *parser) arg() *Node {
 		return p.fail()
 	case p.at("L"):
 		return p.expression()
+	case p.eat("Tn"): // clang gives the parameter's type before its value
+		p.typ()
+		return p.arg()
 	case p.eat("X"):
 		n := p.expression()
 		p.expect("E")
 		return n
 	case p.eat("J"), p.eat("I"):
-		return p.node(Node{Kind: pack, Args: p.args()})
+		return p.node(Node{Kind: pack, Args: p.until(p.arg)})
 	}
 	return p.typ()
-}
-
-func (p *parser) expression() *Node {
-	if p.at("T") {
-		return p.templateParam()
-	}
-	address := p.eat("ad")
-	p.expect("L")
-	var value string
-	if p.eat("_Z") {
-		outer := p.templateArgs
-		name := p.name()
-		if !p.at("E") {
-			p.signature(name)
-		}
-		if p.templateArgs, value = outer, name.String(); address {
-			value = "&" + value
-		}
-	} else {
-		value = p.literal(p.typ())
-	}
-	p.expect("E")
-	return p.node(Node{Kind: Literal, Name: value})
-}
-
-func (p *parser) literal(t *Node) string {
-	sign := ""
-	if p.eat("n") {
-		sign = "-"
-	}
-	value := sign + p.digits()
-	switch {
-	case t.Kind != Builtin:
-		return "(" + t.String() + ")" + value
-	case t.Name == "bool":
-		return strconv.FormatBool(value != "0")
-	case t.Name == "nullptr_t":
-		return "nullptr"
-	case t.Name == "float" || t.Name == "double": // written as their bits
-		p.fail()
-	}
-	return value
 }
 
 func (p *parser) typ() *Node {
@@ -259,19 +250,23 @@ func (p *parser) compound() *Node {
 	case p.eat("R"), p.eat("O"):
 		return p.node(Node{Kind: Reference, Elem: p.typ()})
 	case p.eat("A"):
-		extent := p.digits()
-		if extent == "" && !p.at("_") {
-			extent = p.expression().Name
+		extent := p.constant(p.digits())
+		if extent.Name == "" && !p.at("_") {
+			extent = p.expression()
 		}
 		p.expect("_")
-		return p.node(Node{Kind: Array, Name: extent, Elem: p.typ()})
+		return p.node(Node{Kind: Array, Args: []*Node{extent}, Elem: p.typ()})
 	case p.eat("F"):
 		p.eat("Y")
 		n := p.node(Node{Kind: Function, Elem: p.typ(), Args: p.params()})
 		p.expect("E")
 		return n
 	case p.eat("Dp"):
-		return p.expansion(p.typ())
+		return p.node(Node{Kind: expansion, Elem: p.typ()})
+	case p.eat("DT"), p.eat("Dt"):
+		n := p.operation("decltype", p.expression())
+		p.expect("E")
+		return n
 	case p.at("T"):
 		n := p.templateParam()
 		if p.at("I") {
@@ -279,36 +274,48 @@ func (p *parser) compound() *Node {
 		}
 		return n
 	}
-	return p.name()
+	return p.name(nil)
 }
 
-func (p *parser) expansion(pattern *Node) *Node {
-	over := pattern.findPack()
+// wholePacks is the member to bind outside any expansion.
+const wholePacks = -1
+
+// bind returns n with args in place of the template's parameters, taking the given member of each pack.
+// It cannot be done while reading: a substitution may repeat the T_ of one function to mean that of another.
+func (p *parser) bind(n *Node, args []*Node, member int) *Node {
+	switch {
+	case n == nil || !n.dependent || p.failed:
+		return n
+	case n.Kind == expansion:
+		return p.expand(n.Elem, args)
+	case n.Kind == parameter && n.index >= len(args):
+		return p.fail()
+	case n.Kind == parameter:
+		arg := args[n.index]
+		if arg.Kind == pack && member != wholePacks && member < len(arg.Args) {
+			arg = arg.Args[member]
+		}
+		return p.repeat(arg)
+	}
+	p.repeat(n)
+	c := Node{Kind: n.Kind, Name: n.Name, Scope: p.bind(n.Scope, args, member), Elem: p.bind(n.Elem, args, member)}
+	for _, arg := range n.Args {
+		c.Args = append(c.Args, p.bind(arg, args, member))
+	}
+	return p.node(c)
+}
+
+// expand binds pattern once for each member of the pack that it mentions.
+func (p *parser) expand(pattern *Node, args []*Node) *Node {
+	over := p.repeat(pattern).findPack(args)
 	if over == nil {
 		return p.fail()
 	}
 	members := make([]*Node, len(over.Args))
 	for i := range members {
-		if members[i] = p.pick(pattern, i); p.failed {
-			return p.fail()
-		}
+		members[i] = p.bind(pattern, args, i)
 	}
 	return p.node(Node{Kind: pack, Args: members})
-}
-
-// pick returns n with every pack replaced by its i'th member.
-func (p *parser) pick(n *Node, i int) *Node {
-	switch {
-	case n == nil || p.failed:
-		return n
-	case n.Kind == pack && i < len(n.Args):
-		return p.repeat(n.Args[i])
-	}
-	c := Node{Kind: n.Kind, Name: n.Name, Scope: p.pick(n.Scope, i), Elem: p.pick(n.Elem, i)}
-	for _, arg := range n.Args {
-		c.Args = append(c.Args, p.pick(arg, i))
-	}
-	return p.repeat(p.node(c))
 }
 
 // repeat pays for one more use of n.
@@ -319,6 +326,9 @@ func (p *parser) repeat(n *Node) *Node {
 	return n
 }
 
+// spell pays for making n part of another node's Name.
+func (p *parser) spell(n *Node) string { return p.repeat(n).String() }
+
 func (p *parser) substitution() *Node {
 	p.expect("S")
 	for code, name := range abbreviations {
@@ -326,27 +336,30 @@ func (p *parser) substitution() *Node {
 			return p.node(Node{Kind: Named, Name: name, Scope: std})
 		}
 	}
-	return p.lookUp(p.substitutions, 36)
+	if i := p.index(36); i < len(p.substitutions) {
+		return p.repeat(p.substitutions[i])
+	}
+	return p.fail()
 }
 
 func (p *parser) templateParam() *Node {
 	p.expect("T")
-	return p.lookUp(p.templateArgs, 10)
+	i := p.index(10)
+	// Only a generic lambda's parameters stay unbound, so theirs is the name that shows.
+	return p.node(Node{Kind: parameter, Name: "auto:" + strconv.Itoa(i+1), index: i})
 }
 
-// lookUp reads an index: "_" is the first entry, "0_" the second.
-func (p *parser) lookUp(table []*Node, base int) *Node {
+// index reads "_" as 0, "0_" as 1, and so on.
+func (p *parser) index(base int) int {
+	if p.eat("_") {
+		return 0
+	}
 	text, rest, ok := strings.Cut(p.rest, "_")
-	var i uint64
-	if text != "" {
-		n, err := strconv.ParseUint(text, base, 31)
-		i, ok = n+1, ok && err == nil && text == strings.ToUpper(text)
+	n, err := strconv.ParseUint(text, base, 30)
+	if p.rest = rest; !ok || err != nil || text != strings.ToUpper(text) {
+		p.fail()
 	}
-	if !ok || i >= uint64(len(table)) {
-		return p.fail()
-	}
-	p.rest = rest
-	return p.repeat(table[i])
+	return int(n) + 1
 }
 
 func (p *parser) identifier() string {
@@ -368,9 +381,11 @@ func (p *parser) digits() string {
 
 func (p *parser) node(n Node) *Node {
 	n.weight = len(n.Name) + len("const ")
+	n.dependent = n.Kind == parameter || n.Kind == expansion
 	for _, part := range append([]*Node{n.Scope, n.Elem}, n.Args...) {
 		if part != nil {
 			n.weight, n.height = min(n.weight+part.weight, maxWeight+1), max(n.height, part.height+1)
+			n.dependent = n.dependent || part.dependent
 		}
 	}
 	if n.weight > maxWeight || n.height >= maxDepth {
@@ -385,6 +400,8 @@ func (p *parser) remember(n *Node) *Node {
 }
 
 func (p *parser) at(prefix string) bool { return strings.HasPrefix(p.rest, prefix) }
+
+func (p *parser) atDigit() bool { return p.rest != "" && '0' <= p.rest[0] && p.rest[0] <= '9' }
 
 func (p *parser) eat(prefix string) (ok bool) {
 	p.rest, ok = strings.CutPrefix(p.rest, prefix)
@@ -420,6 +437,6 @@ var builtins = map[string]string{
 	"s": "short", "t": "unsigned short", "i": "int", "j": "unsigned int", "l": "long", "m": "unsigned long",
 	"x": "long long", "y": "unsigned long long", "n": "__int128", "o": "unsigned __int128",
 	"f": "float", "d": "double", "e": "long double", "g": "__float128",
-	"Du": "char8_t", "Ds": "char16_t", "Di": "char32_t", "Dn": "nullptr_t",
+	"Du": "char8_t", "Ds": "char16_t", "Di": "char32_t", "Dn": "nullptr_t", "Da": "auto",
 	"Dh": "_Float16", "DF16_": "_Float16", "DF16b": "__bf16",
 }

@@ -1,6 +1,10 @@
 package demangle
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+	"unicode"
+)
 
 // Kind is the class of a Node.
 type Kind int
@@ -13,10 +17,13 @@ const (
 	Const                 // Elem, made const
 	Pointer               // to Elem
 	Reference             // to Elem
-	Array                 // of Elem; Name is the extent
+	Array                 // of Elem; its one Arg is the extent
 	Function              // taking Args and returning Elem
 	Literal               // a template's argument; Name spells its value
+	operation             // the operator or function Name, applied to Args
 	pack                  // Args, standing for one template parameter
+	parameter             // of a template, until it is bound
+	expansion             // of the pattern Elem, until it is bound
 )
 
 // A Node is a name, a type or a template's argument. Nodes are shared, and never changed.
@@ -26,6 +33,10 @@ type Node struct {
 	Scope *Node
 	Elem  *Node
 	Args  []*Node
+	// index says which of the template's parameters it is.
+	index int
+	// dependent says that it is or holds a parameter or an expansion.
+	dependent bool
 	// weight bounds the length of String, which substitutions could make exponential.
 	weight int
 	// height counts the levels below it, which substitutions could add without nesting.
@@ -51,7 +62,14 @@ func (n *Node) String() string {
 		return n.Elem.String() + "<" + join(n.Args) + ">"
 	case pack:
 		return join(n.Args)
-	case Builtin, Literal:
+	case expansion:
+		return n.Elem.String() + "..."
+	case operation:
+		if len(n.Args) == 2 && !strings.ContainsFunc(n.Name, unicode.IsLetter) {
+			return "(" + n.Args[0].String() + " " + n.Name + " " + n.Args[1].String() + ")"
+		}
+		return n.Name + "(" + join(n.Args) + ")"
+	case Builtin, Literal, parameter:
 		return n.Name
 	}
 	return n.declare("")
@@ -70,7 +88,7 @@ func (n *Node) declare(inner string) string {
 	case Reference:
 		return n.Elem.declare("&" + inner)
 	case Array:
-		return n.Elem.declare(group(inner) + "[" + n.Name + "]")
+		return n.Elem.declare(group(inner) + "[" + join(n.Args) + "]")
 	case Function:
 		return n.Elem.declare(group(inner) + "(" + join(n.Args) + ")")
 	}
@@ -103,13 +121,24 @@ func join(nodes []*Node) string {
 	return strings.Join(parts, ", ")
 }
 
-// findPack returns the pack that an expansion of n runs over, or nil.
-func (n *Node) findPack() *Node {
-	if n == nil || n.Kind == pack {
-		return n
+// outermost returns the first part of a qualified name.
+func (n *Node) outermost() *Node {
+	if outer := cmp.Or(n.Scope, n.Elem); outer != nil {
+		return outer.outermost()
+	}
+	return n
+}
+
+// findPack returns the pack among args that an expansion of n runs over, or nil.
+func (n *Node) findPack(args []*Node) *Node {
+	if n == nil || n.Kind == expansion {
+		return nil
+	}
+	if n.Kind == parameter && n.index < len(args) && args[n.index].Kind == pack {
+		return args[n.index]
 	}
 	for _, part := range append([]*Node{n.Elem, n.Scope}, n.Args...) {
-		if found := part.findPack(); found != nil {
+		if found := part.findPack(args); found != nil {
 			return found
 		}
 	}

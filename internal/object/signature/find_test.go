@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/object/ctype"
 )
 
 func TestFind(t *testing.T) {
@@ -53,4 +54,18 @@ func TestFind(t *testing.T) {
 	assert.Equal(t, "_ZN2ns5tableE", g.Symbol)
 	_, err = FindGlobal(nil, "table")
 	require.ErrorContains(t, err, "it has no variables")
+}
+
+func TestFindLambdaAndEnableIf(t *testing.T) {
+	const each, ex = "_Z4eachIZ3runiEUlfE0_EvPfT_", "_Z2exILi2EENSt9enable_ifIXgtT_Li1EEvE4typeEPKfi"
+	kernels := []ctype.Kernel{FromSymbol(each), FromSymbol(ex)}
+	for name, symbol := range map[string]string{
+		each: each, "each<run::{lambda(float)#2}>": each,
+		ex: ex, "ex<2>": ex, "ex<2>(const float*, int)": ex,
+	} {
+		k, err := FindKernel(kernels, name)
+		require.NoError(t, err)
+		assert.Equal(t, symbol, k.Symbol)
+		assert.Equal(t, ctype.Pointer, k.Params[0].Type.Kind)
+	}
 }

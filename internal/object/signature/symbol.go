@@ -56,7 +56,7 @@ func fromNode(n *demangle.Node) *ctype.Type {
 	case demangle.Pointer, demangle.Reference:
 		t = pointerTo(fromNode(n.Elem))
 	case demangle.Array:
-		if extent, err := strconv.Atoi(n.Name); err == nil {
+		if extent, err := strconv.Atoi(n.Args[0].Name); err == nil {
 			t = arrayOf(fromNode(n.Elem), extent)
 		}
 	case demangle.Named, demangle.Instance:
