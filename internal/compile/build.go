@@ -36,18 +36,18 @@ func (j job) build() (*result, error) {
 	if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 		return nil, j.explain(withoutNoise(refusal.Log), c)
 	} else if err != nil {
-		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, err)
+		return nil, fmt.Errorf("%s: %w", j.unit.Name, err)
 	}
 	if j.checkOnly {
 		return res, nil
 	}
 	if len(out.Data) == 0 {
-		return nil, errclass.Invalid("compile %s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
+		return nil, errclass.Invalid("%s: %s gave no %s with the options %q", j.unit.Name, c, t.format, j.unit.Flags)
 	}
 	out.Log = withoutNoise(out.Log)
 	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}
 	if err := addSignatures(&image, <-debug); err != nil {
-		return nil, fmt.Errorf("compile %s: reading the output of %s: %w", j.unit.Name, c, err)
+		return nil, fmt.Errorf("%s: reading the output of %s: %w", j.unit.Name, c, err)
 	}
 	for i, symbol := range out.Symbols {
 		signature.AddAliases(&image, symbol, j.unit.Instantiate[i])

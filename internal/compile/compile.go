@@ -69,7 +69,7 @@ func run(ctx context.Context, src object.Source, j job) (*result, *source.Unit, 
 	var lastRefusal error
 	for {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, fmt.Errorf("compile %s: %w", cmp.Or(src.Name, source.DefaultName), err)
+			return nil, nil, fmt.Errorf("%s: %w", cmp.Or(src.Name, source.DefaultName), err)
 		}
 		unit, err := source.Prepare(src, asked...)
 		if err != nil {

@@ -81,7 +81,7 @@ func (j job) shared(ctx context.Context) (*result, error) {
 	case <-f.done:
 		return f.result, f.err
 	case <-ctx.Done():
-		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, ctx.Err())
+		return nil, fmt.Errorf("%s: %w", j.unit.Name, ctx.Err())
 	}
 }
 

@@ -76,11 +76,11 @@ func Link(req Request) (*object.Code, error) {
 		if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 			return nil, &errclass.CompileError{Log: refusal.Log, Diagnostics: compile.Diagnostics(refusal.Log), Hint: hint(refusal.Log)}
 		} else if err != nil {
-			return nil, fmt.Errorf("link %s: %w", req.Name, err)
+			return nil, fmt.Errorf("%s: %w", req.Name, err)
 		}
 		image, err := job.addSignatures(data)
 		if err != nil {
-			return nil, fmt.Errorf("link %s: reading the linker's output: %w", req.Name, err)
+			return nil, fmt.Errorf("%s: reading the linker's output: %w", req.Name, err)
 		}
 		code.Images = append(code.Images, image)
 		code.Log += log

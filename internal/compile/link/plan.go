@@ -20,7 +20,7 @@ func (req Request) plan() ([]Job, error) {
 		archs = req.realArchs()
 	}
 	var jobs []Job
-	err := errclass.Invalid(`link %s: no input is for a real GPU; set Arch, as in "sm_90", or use Device.Link`, req.Name)
+	err := errclass.Invalid(`%s: no input is for a real GPU; set Arch, as in "sm_90", or use Device.Link`, req.Name)
 	for _, arch := range archs {
 		var job Job
 		if job, err = req.jobFor(arch); err == nil {
@@ -72,10 +72,10 @@ func (req Request) jobFor(arch string) (Job, error) {
 	for i, code := range req.Codes {
 		image, err := imageFor(code, arch)
 		if err != nil {
-			return job, fmt.Errorf("link %s for %s: %w", req.Name, arch, err)
+			return job, fmt.Errorf("%s for %s: %w", req.Name, arch, err)
 		}
 		if req.Format == object.PTX && image.Format != object.LTOIR {
-			return job, errclass.Invalid("link %s: only LTO-IR can be linked to PTX, and %s is %s", req.Name, nameOf(code, i), image.Format)
+			return job, errclass.Invalid("%s: only LTO-IR can be linked to PTX, and %s is %s", req.Name, nameOf(code, i), image.Format)
 		}
 		if strings.HasSuffix(image.Arch, "a") { // It was chosen, so it is for this very GPU.
 			job.Arch = strings.TrimRight(arch, "af") + "a"

@@ -27,7 +27,7 @@ func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module
 		return nil, err
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("compile %s: %w", unit.Name, err)
+		return nil, fmt.Errorf("%s: %w", unit.Name, err)
 	}
 	workerProgram := inBackground(d.compiler.Worker)
 	nvrtcCheck := inBackground(func() (bool, error) { return compile.Check(ctx, req.Source, req.NoCache) })
