@@ -132,10 +132,6 @@ func refusal(err error) reader {
 	return func(reflect.Value, int) (Array, error) { return Array{}, err }
 }
 
-func notSupported(format string, args ...any) error {
-	return errclass.Unsupported(format, args...)
-}
-
 func notArray(format string, args ...any) error {
 	return errclass.Errorf(ErrNotArray, "%w", errclass.Invalid(format, args...))
 }

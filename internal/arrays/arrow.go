@@ -41,7 +41,7 @@ func arrowReader(t reflect.Type) reader {
 	items := getterOf(t.MethodByName("ListValues"))
 	isList := items.exists() && t.Implements(reflect.TypeFor[arrowList]())
 	if !values.exists() && !isList {
-		return refusal(notSupported("%s does not keep its values as plain numbers; pass a numeric array, or a list of them", t))
+		return refusal(errclass.Unsupported("%s does not keep its values as plain numbers; pass a numeric array, or a list of them", t))
 	}
 	return func(v reflect.Value, depth int) (Array, error) {
 		array := v.Interface().(arrowArray)
@@ -78,7 +78,7 @@ func readArrowList(list arrowList, items reflect.Value, depth int) (Array, error
 		return Array{}, err
 	}
 	if a.Host == nil || a.Host.rows != nil || len(a.Layout.Shape) == 0 {
-		return Array{}, notSupported("the items of the %T are not an Arrow array", list)
+		return Array{}, errclass.Unsupported("the items of the %T are not an Arrow array", list)
 	}
 	var first, width int
 	for i := range list.Len() {

@@ -73,7 +73,7 @@ func denseCopy(owner reflect.Value, elem reflect.Type, rows, cols int, fill func
 		return Array{}, err
 	}
 	if count > maxDenseCopy {
-		return Array{}, notSupported("the %s would have to be expanded to %d by %d elements, and the limit is %d; if that is meant, pass a dense copy",
+		return Array{}, errclass.Unsupported("the %s would have to be expanded to %d by %d elements, and the limit is %d; if that is meant, pass a dense copy",
 			owner.Type(), rows, cols, maxDenseCopy)
 	}
 	dense := reflect.MakeSlice(reflect.SliceOf(elem), count, count)

@@ -38,10 +38,10 @@ func readInterface(m map[string]any) (Array, error) {
 		return Array{}, badKey("version", err)
 	}
 	if version != 2 && version != 3 {
-		return Array{}, notSupported("the map is of version %d, and only 2 and 3 are known", version)
+		return Array{}, errclass.Unsupported("the map is of version %d, and only 2 and 3 are known", version)
 	}
 	if m["mask"] != nil {
-		return Array{}, notSupported("the map has a mask; fill the masked elements and leave it out")
+		return Array{}, errclass.Unsupported("the map has a mask; fill the masked elements and leave it out")
 	}
 	elem, size, err := elementOf(m["typestr"], m["descr"])
 	if err != nil {

@@ -24,7 +24,7 @@ func gorgoniaReader(t reflect.Type) reader {
 		return nil
 	}
 	if t.Implements(reflect.TypeFor[interface{ NonZeroes() int }]()) {
-		return refusal(notSupported("%s is sparse; pass its Dense()", t))
+		return refusal(errclass.Unsupported("%s is sparse; pass its Dense()", t))
 	}
 	return func(v reflect.Value, _ int) (Array, error) {
 		tensor := v.Interface().(gorgoniaTensor)
@@ -49,7 +49,7 @@ func gorgoniaReader(t reflect.Type) reader {
 			return storage{elem: elem, owner: v}.array(shape, nil, 1)
 		}
 		if m, ok := tensor.(interface{ IsMasked() bool }); ok && m.IsMasked() {
-			return Array{}, notSupported("the %s has a mask; fill the masked elements and remove it", t)
+			return Array{}, errclass.Unsupported("the %s has a mask; fill the masked elements and remove it", t)
 		}
 		if !tensor.IsNativelyAccessible() {
 			layout, err := scaledLayout(elem, shape, steps, elem.Size())

@@ -56,17 +56,17 @@ func parseTypestr(v reflect.Value) (elem *dtype.Type, size int, err error) {
 	}
 	if elem = typestrs[s[1:]]; elem != nil {
 		if s[0] == '>' && elem.Size() > 1 {
-			return nil, 0, notSupported("%q is big-endian, and the device is little-endian; swap the bytes first", s)
+			return nil, 0, errclass.Unsupported("%q is big-endian, and the device is little-endian; swap the bytes first", s)
 		}
 		return elem, elem.Size(), nil
 	}
 	if size, err := strconv.Atoi(s[2:]); s[1] == 'V' && err == nil && size > 0 {
 		if size > maxRecord {
-			return nil, 0, notSupported("%.40q takes more than %d bytes", s, maxRecord)
+			return nil, 0, errclass.Unsupported("%.40q takes more than %d bytes", s, maxRecord)
 		}
 		return nil, size, nil
 	}
-	return nil, 0, notSupported("%.40q is none of the bool, integer, float, complex or structured types that a kernel can take", s)
+	return nil, 0, errclass.Unsupported("%.40q is none of the bool, integer, float, complex or structured types that a kernel can take", s)
 }
 
 // recordOf reads a list of fields, each a name, a type and perhaps a shape. An unnamed one is padding.
@@ -77,7 +77,7 @@ func recordOf(descr reflect.Value, depth int, fields *int) (*ctype.Type, error) 
 	case depth > maxDepth:
 		return nil, errclass.Invalid("the fields nest more than %d deep", maxDepth)
 	case descr.Len() > maxFields-*fields:
-		return nil, notSupported("there are more than %d fields", maxFields)
+		return nil, errclass.Unsupported("there are more than %d fields", maxFields)
 	}
 	*fields += descr.Len()
 	record := &ctype.Type{Kind: ctype.Struct}
@@ -94,7 +94,7 @@ func recordOf(descr reflect.Value, depth int, fields *int) (*ctype.Type, error) 
 			record.Fields = append(record.Fields, ctype.Field{Name: name, Offset: record.Size, Type: t})
 		}
 		if record.Size += t.Size; record.Size > maxRecord {
-			return nil, notSupported("the fields take more than %d bytes", maxRecord)
+			return nil, errclass.Unsupported("the fields take more than %d bytes", maxRecord)
 		}
 	}
 	return record, nil

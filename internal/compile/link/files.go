@@ -9,6 +9,7 @@ import (
 	"github.com/gocudacore/cuda/internal/compile/source"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/object/cubin"
 )
 
 // AddFiles reads objects and static libraries that nvcc made into the request.
@@ -21,7 +22,7 @@ func (req *Request) AddFiles(paths []string) (err error) {
 		switch {
 		case bytes.HasPrefix(in.Data, []byte("!<arch>\n")):
 			in.Format = HostArchive
-		case IsHostObject(in.Data):
+		case cubin.IsHostObject(in.Data):
 			in.Format = HostObject
 		default:
 			return errclass.Invalid("%s is not a whole object file or static library; ParseObjectCode reads PTX, cubins and fatbins", path)

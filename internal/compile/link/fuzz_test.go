@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gocudacore/cuda/internal/object"
+	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/test/fuzztest"
 )
 
@@ -26,9 +27,9 @@ func TestIsHostObject(t *testing.T) {
 	require.NoError(t, cmd.Run())
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.True(t, IsHostObject(data))
+	require.True(t, cubin.IsHostObject(data))
 	for n := range data {
-		require.False(t, IsHostObject(data[:n]), "cut to %d bytes", n)
+		require.False(t, cubin.IsHostObject(data[:n]), "cut to %d bytes", n)
 	}
 }
 
@@ -41,14 +42,14 @@ func FuzzInput(f *testing.F) {
 		if name == "fill13.cubin" {
 			host := slices.Clone(data)
 			host[16], host[18] = byte(elf.ET_REL), byte(elf.EM_X86_64)
-			require.True(f, IsHostObject(host))
+			require.True(f, cubin.IsHostObject(host))
 			f.Add(host)
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fuzztest.Bounded(t, len(data), func() {
-			if IsHostObject(data) {
-				require.False(t, IsHostObject(data[:63]))
+			if cubin.IsHostObject(data) {
+				require.False(t, cubin.IsHostObject(data[:63]))
 				require.Empty(t, definitions(object.Image{Format: object.Cubin, Data: data}))
 			}
 			for _, format := range []object.Format{object.Cubin, object.PTX} {

@@ -15,7 +15,6 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
-	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/signature"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
@@ -204,6 +203,3 @@ func hint(log string) string {
 func nameOf(code *object.Code, index int) string {
 	return cmp.Or(code.Name, fmt.Sprint("input ", index))
 }
-
-// IsHostObject says whether data can be an input of the format HostObject.
-func IsHostObject(data []byte) bool { return cubin.IsHostObject(data) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // A fragment is a graph that the driver captured from one C library call. Each is captured on its own, never into a larger
@@ -67,7 +68,7 @@ func (f *fragment) inspect() (count int, err error) {
 	}
 	if f.allocates && driverVersion() < movableChildren {
 		return 0, errclass.Unsupported("the library allocates memory as it is recorded, which needs a driver for CUDA %s, and this one supports %s; give it a workspace",
-			versionString(movableChildren), versionString(driverVersion()))
+			locate.FormatVersion(movableChildren), locate.FormatVersion(driverVersion()))
 	}
 	return len(nodes), nil
 }

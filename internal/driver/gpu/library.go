@@ -50,7 +50,7 @@ func Describe() string {
 	if err != nil {
 		return err.Error()
 	}
-	lines := []string{fmt.Sprintf("%s supports CUDA %s", lib.path, versionString(lib.version))}
+	lines := []string{fmt.Sprintf("%s supports CUDA %s", lib.path, locate.FormatVersion(lib.version))}
 	if err := initialised(); err != nil {
 		return lines[0] + "\n" + err.Error()
 	}
@@ -90,7 +90,7 @@ func load() (library, error) {
 	lib.version, lib.address = int(version), getVersion
 	if lib.version < oldestDriver {
 		return lib, errclass.Unsupported("%s supports CUDA %s, and %s is needed: install driver 550 or later",
-			lib.path, versionString(lib.version), versionString(oldestDriver))
+			lib.path, locate.FormatVersion(lib.version), locate.FormatVersion(oldestDriver))
 	}
 	// The plain name is the older form, with four parameters.
 	lookup, err := so.Symbol("cuGetProcAddress_v2")
@@ -122,8 +122,4 @@ func initialise() error {
 func driverVersion() int {
 	lib, _ := loaded()
 	return lib.version
-}
-
-func versionString(version int) string {
-	return fmt.Sprintf("%d.%d", version/1000, version%1000/10)
 }

@@ -103,7 +103,7 @@ func (c *Context) FreeHost(kind driver.MemoryKind, p driver.Ptr, bytes int) erro
 	if kind != driver.Pinned {
 		return c.free(p)
 	}
-	return c.cachePinned(p, bytes)
+	return c.freePinned(c.idlePinned.put(p, pinnedClass(bytes), maxCachedPinned)...)
 }
 
 // Locate implements driver.Context.

@@ -22,6 +22,7 @@ import (
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
 	"github.com/gocudacore/cuda/internal/object/signature"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 type module struct {
@@ -111,7 +112,7 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 		return &module{c: c, handle: handle}, nil
 	}
 	if status == C.CUDA_ERROR_UNSUPPORTED_PTX_VERSION {
-		err = fmt.Errorf("the PTX is newer than this driver, which supports CUDA %s: %w", versionString(driverVersion()), err)
+		err = fmt.Errorf("the PTX is newer than this driver, which supports CUDA %s: %w", locate.FormatVersion(driverVersion()), err)
 	}
 	if text := strings.TrimSpace(C.GoString(chars(log))); text != "" {
 		err = fmt.Errorf("%w\n%s", err, strings.ToValidUTF8(text, "\uFFFD"))

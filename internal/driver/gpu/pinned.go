@@ -27,10 +27,6 @@ func (c *Context) allocPinned(bytes int) (driver.Ptr, error) {
 	return driver.Ptr(p), c.check("cuMemHostAlloc", status)
 }
 
-func (c *Context) cachePinned(p driver.Ptr, bytes int) error {
-	return c.freePinned(c.idlePinned.put(p, pinnedClass(bytes), maxCachedPinned)...)
-}
-
 func (c *Context) freePinned(blocks ...hostBlock) (err error) {
 	for _, b := range blocks {
 		status := c.blocking.do(func() C.CUresult { return C.gc_cuMemFreeHost(c.handle, C.HostAddress(b.ptr)) })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // readProperties needs no context, and leaves out the priorities, which do.
@@ -86,7 +87,7 @@ func attribute(device C.CUdevice, id int) (int, error) {
 	}
 	if status == C.CUDA_ERROR_INVALID_VALUE {
 		return 0, errclass.Unsupported("a driver for CUDA %s has no device attribute %d",
-			versionString(driverVersion()), id)
+			locate.FormatVersion(driverVersion()), id)
 	}
 	return int(value), statusError("cuDeviceGetAttribute", status)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // A status explains a CUresult. The names are ours to ship, as a broken driver cannot be asked for them.
@@ -105,7 +106,7 @@ func statusError(call string, code C.CUresult) error {
 		return nil
 	case code < 0:
 		return errclass.Unsupported("%s needs a driver for CUDA %s, and this one supports %s",
-			call, versionString(-int(code)), versionString(driverVersion()))
+			call, locate.FormatVersion(-int(code)), locate.FormatVersion(driverVersion()))
 	}
 	if class := statuses[int(code)].class; class != nil {
 		return errclass.Errorf(class, "%s: %s", call, statusOf(code))

@@ -2,12 +2,11 @@ package wire
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 	"strings"
-)
 
-const maxInt = math.MaxInt
+	"github.com/gocudacore/cuda/internal/errclass"
+)
 
 // A coder appends fields to data, or reads them from it. It keeps its first error, and reads nothing after that.
 type coder struct {
@@ -22,7 +21,7 @@ func (c *coder) fixed(b []byte) {
 	case !c.reading:
 		c.data = append(c.data, b...)
 	case len(c.data) < len(b):
-		c.err = malformed("a message ends in the middle of a field")
+		c.err = errclass.Invalid("a message ends in the middle of a field")
 	default:
 		c.data = c.data[copy(b, c.data):]
 	}
@@ -57,13 +56,13 @@ func number[T integer](c *coder, name string, bytes int, v *T) {
 	}
 	read := binary.LittleEndian.Uint64(b[:])
 	if *v = T(read); uint64(*v) != read {
-		c.err = malformed("the %s, %d, is too large for this platform", name, read)
+		c.err = errclass.Invalid("the %s, %d, is too large for this platform", name, read)
 	}
 }
 
 func bounded[T integer](c *coder, name string, bytes int, v *T, limit T) {
 	if number(c, name, bytes, v); c.err == nil && uint64(*v) > uint64(limit) {
-		c.err = malformed("the %s is %d, and may be 0 to %d", name, *v, limit)
+		c.err = errclass.Invalid("the %s is %d, and may be 0 to %d", name, *v, limit)
 	}
 }
 

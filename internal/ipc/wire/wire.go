@@ -4,6 +4,7 @@ package wire
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 
 	"github.com/gocudacore/cuda/internal/arrays/dtype"
 	"github.com/gocudacore/cuda/internal/driver"
@@ -123,7 +124,7 @@ func (m *Pool) fields(c *coder) {
 func (m *Block) fields(c *coder) {
 	number(c, "block", 8, &m.ID)
 	c.fixed(m.Pool[:])
-	bounded(c, "size", 8, &m.Bytes, maxInt)
+	bounded(c, "size", 8, &m.Bytes, math.MaxInt)
 	c.fixed(m.Descriptor[:])
 }
 
@@ -132,13 +133,13 @@ func (m *Loan) fields(c *coder) {
 	number(c, "block", 8, &m.Block)
 	bounded(c, "memory kind", 1, &m.Kind, driver.Pinned)
 	m.Ready.fields(c)
-	bounded(c, "offset", 8, &m.Offset, maxInt)
+	bounded(c, "offset", 8, &m.Offset, math.MaxInt)
 	length(c, "rank", 1, &m.Shape, driver.MaxRank)
 	if c.reading && len(m.Shape) > 0 {
 		m.Strides = make([]int, len(m.Shape))
 	}
 	for i := range m.Shape {
-		bounded(c, "extent", 8, &m.Shape[i], maxInt)
+		bounded(c, "extent", 8, &m.Shape[i], math.MaxInt)
 		number(c, "stride", 8, &m.Strides[i])
 	}
 	m.Element.fields(c)
@@ -205,7 +206,7 @@ func Encode(m Message) ([]byte, error) {
 // Decode reads the message that starts data, and returns its length, or nil and 0 if more must come first.
 func Decode(data []byte) (Message, int, error) {
 	if start := min(len(data), len(magic)); string(data[:start]) != magic[:start] {
-		return nil, 0, malformed("the data starts with %q, and is not this library's", data[:start])
+		return nil, 0, errclass.Invalid("the data starts with %q, and is not this library's", data[:start])
 	}
 	if len(data) < HeaderBytes {
 		return nil, 0, nil
@@ -216,28 +217,24 @@ func Decode(data []byte) (Message, int, error) {
 	case version != Version:
 		return nil, 0, errclass.Unsupported("the other side speaks version %d of the protocol, and this one version %d", version, Version)
 	case size < HeaderBytes || size > MaxBytes:
-		return nil, 0, malformed("a message claims %d bytes, and may have %d to %d", size, HeaderBytes, MaxBytes)
+		return nil, 0, errclass.Invalid("a message claims %d bytes, and may have %d to %d", size, HeaderBytes, MaxBytes)
 	case m == nil:
-		return nil, 0, malformed("there is no message of type %d", kind)
+		return nil, 0, errclass.Invalid("there is no message of type %d", kind)
 	case len(data) < int(size):
 		return nil, 0, nil
 	case binary.LittleEndian.Uint32(data[12:]) != checksum(data[:size]):
-		return nil, 0, malformed("a message's checksum is wrong")
+		return nil, 0, errclass.Invalid("a message's checksum is wrong")
 	}
 	c := coder{data: data[HeaderBytes:size], reading: true}
 	if m.fields(&c); c.err != nil {
 		return nil, 0, c.err
 	}
 	if len(c.data) > 0 {
-		return nil, 0, malformed("a message of type %d has %d bytes too many", kind, len(c.data))
+		return nil, 0, errclass.Invalid("a message of type %d has %d bytes too many", kind, len(c.data))
 	}
 	return m, int(size), nil
 }
 
 func checksum(message []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(message[:12]), crc32.IEEETable, message[HeaderBytes:])
-}
-
-func malformed(format string, args ...any) error {
-	return errclass.Invalid(format, args...)
 }

@@ -55,11 +55,7 @@ var (
 	}
 )
 
-// remedy says how to install c for a driver of that major version, or for any if it is 0.
-func (c *Component) remedy(release int) string {
-	return installAdvice(c.conda, c.pip12, c.pip13, release)
-}
-
+// installAdvice says how to install a package for a driver of that major version, or for any if it is 0.
 func installAdvice(conda, pip12, pip13 string, release int) string {
 	pip := pip13
 	if release == 12 {

@@ -122,7 +122,7 @@ func (s *search) failure() error {
 		names = append(names, name.file)
 	}
 	advice := fmt.Sprintf("looked for %s under %s%s; %s", strings.Join(names, " and "), strings.Join(s.tried, ", "),
-		ignoredPrefixes(), s.remedy(s.driverVersion/1000))
+		ignoredPrefixes(), installAdvice(s.conda, s.pip12, s.pip13, s.driverVersion/1000))
 	if refused != "" {
 		return errclass.Unsupported("no usable %s: %s; %s", s.Name, refused, advice)
 	}

@@ -172,11 +172,8 @@ type linker struct {
 	symbols []elf.Symbol
 }
 
-const (
-	sectionRelocations = elf.SHT_RELA
-	// sectionRELR holds relative relocations in the packed form that some distributions' linkers default to.
-	sectionRELR elf.SectionType = 19
-)
+// sectionRELR holds relative relocations in the packed form that some distributions' linkers default to.
+const sectionRELR elf.SectionType = 19
 
 func (l *linker) relocate(section *elf.Section) error {
 	if section.Type == sectionRELR {
@@ -248,7 +245,7 @@ func (l *linker) relocatePacked(words []byte) (err error) {
 
 // readRelocations is given the number of symbols, counting the null one.
 func readRelocations(section *elf.Section, symbols int) ([]elf.Rela64, error) {
-	if section.Type != sectionRelocations {
+	if section.Type != elf.SHT_RELA {
 		return nil, nil
 	}
 	relocations := make([]elf.Rela64, section.Size/uint64(binary.Size(elf.Rela64{})))

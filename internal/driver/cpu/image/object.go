@@ -47,7 +47,7 @@ func ParseObject(data []byte) (*Object, error) {
 		}
 	}
 	for _, section := range f.Sections {
-		if section.Type != sectionRelocations {
+		if section.Type != elf.SHT_RELA {
 			continue
 		}
 		if uint64(section.Info) >= uint64(len(f.Sections)) {

@@ -127,7 +127,7 @@ func TestDamagedObjectsAreRefused(t *testing.T) {
 func TestDamagedProgramsAreRefused(t *testing.T) {
 	const dataSegment, far = 64 + 56, 1 << 20
 	o, s := sampleObject(t), specimenOf(t, "packed.elf")
-	relocations, packed := s.SectionByType(sectionRelocations), s.SectionByType(sectionRELR)
+	relocations, packed := s.SectionByType(elf.SHT_RELA), s.SectionByType(sectionRELR)
 	counts, _ := s.symbol(t, "counts")
 	record, entry := s.symbol(t, "_ZL17__gocuda_entry_0_")
 	for _, c := range []struct {
