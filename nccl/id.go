@@ -25,8 +25,8 @@ func newID(dev *cuda.Device) (id ID, err error) {
 		return id, err
 	}
 	if dev.IsCPU() {
-		_, err = rand.Read(id[:])
-		return id, err
+		rand.Read(id[:])
+		return id, nil
 	}
 	if _, err := libnccl.Open(); err != nil {
 		return id, err

@@ -76,10 +76,7 @@ const maxDepth = 32
 var readers sync.Map // reflect.Type to reader
 
 func recognise(v reflect.Value, depth int) (Array, error) {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	switch {
+	switch v = concrete(v); {
 	case !v.IsValid():
 		return Array{}, errclass.Invalid("got a wrapper with no array in it")
 	case v.Kind() == reflect.Pointer && v.IsNil():

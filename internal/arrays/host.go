@@ -1,7 +1,6 @@
 package arrays
 
 import (
-	"cmp"
 	"reflect"
 	"runtime"
 	"slices"
@@ -82,7 +81,7 @@ func (h *Host) sortedRows() []uintptr {
 	for i, row := range h.rows {
 		rows[i] = uintptr(row)
 	}
-	slices.SortFunc(rows, cmp.Compare)
+	slices.Sort(rows)
 	return rows
 }
 

@@ -28,8 +28,7 @@ var standIns = sync.OnceValue(func() map[string]string {
 	texts := map[string]string{
 		"cuda.h": cudaHeader, "cuda_runtime.h": runtimeHeader, allOfCUB: cubHeader, "device_launch_parameters.h": "\n", "device_functions.h": "\n",
 	}
-	standard, _ := headers.Standard() // They are embedded, and a test compiles each.
-	maps.Copy(texts, standard)
+	maps.Copy(texts, headers.Standard())
 	return texts
 })
 

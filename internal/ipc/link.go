@@ -163,7 +163,7 @@ func (l *link) read(handle func(wire.Message, *os.File) error) error {
 }
 
 func disconnected(err error) bool {
-	return err != nil && (errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || brokenPipe(err))
+	return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || brokenPipe(err)
 }
 
 // closeFiles is for files that were never written through, whose Close has nothing to report.

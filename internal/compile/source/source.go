@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	_ "embed"
 	"io/fs"
 	"maps"
@@ -57,9 +58,7 @@ func Prepare(src object.Source, more ...string) (*Unit, error) { return PrepareF
 // PrepareFS is Prepare with a file system that is searched after src.Headers and before src.IncludeDirs.
 func PrepareFS(src object.Source, fsys fs.FS, more ...string) (*Unit, error) {
 	u := &Unit{Source: src, Aliases: map[string]string{}}
-	if u.Name == "" {
-		u.Name = DefaultName
-	}
+	u.Name = cmp.Or(u.Name, DefaultName)
 	if err := validate(&u.Source); err != nil {
 		return nil, err
 	}

@@ -1,16 +1,13 @@
 package cpu
 
 import (
-	"cmp"
-	"log/slog"
-
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/cpu/replay"
 )
 
 func (d *device) Instantiate(g *driver.Graph) (driver.Executable, error) {
 	return replay.Instantiate(d, g, func(err error) {
-		cmp.Or(d.opts.Logger, slog.Default()).Error("cuda: running a conditional failed", "error", err)
+		d.logger().Error("cuda: running a conditional failed", "error", err)
 	})
 }
 

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,9 +62,7 @@ func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
 	start := p + driver.Ptr(lo)
 	at, err := d.Locate(start)
 	if err == nil && (at.Kind == driver.Unknown || hi-lo > at.Bytes-int(start-at.Base)) {
-		if err = d.Err(); err == nil {
-			err = errclass.Invalid("the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start)
-		}
+		return cmp.Or(d.Err(), errclass.Invalid("the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start))
 	}
 	return err
 }

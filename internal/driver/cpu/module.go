@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -42,10 +43,7 @@ func (d *device) load(w *worker.Worker, compiled *image.Image, name string) (dri
 	m := &module{device: d, worker: w, image: compiled, name: name, base: base}
 	if err := m.link(); err != nil {
 		m.release()
-		if lost := d.Err(); lost != nil {
-			return nil, lost
-		}
-		return nil, err
+		return nil, cmp.Or(d.Err(), err)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

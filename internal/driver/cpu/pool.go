@@ -72,9 +72,7 @@ func (p *pool) allocShared(bytes int) (driver.Ptr, error) {
 	binary.LittleEndian.PutUint64(d[0:], uint64(offset))
 	binary.LittleEndian.PutUint64(d[8:], uint64(bytes))
 	d[16] = byte(p.kind)
-	if _, err := rand.Read(d[17:]); err != nil {
-		return 0, err
-	}
+	rand.Read(d[17:])
 	ptr, err := p.d.mapShared(p.kind, bytes, p.file, offset)
 	if err != nil {
 		return 0, err

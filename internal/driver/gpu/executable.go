@@ -70,9 +70,7 @@ func (e *executable) SetLaunch(id int, l *driver.Launch) error {
 	if id >= len(e.spans) || e.spans[id].end != e.spans[id].first+1 {
 		return errNotSettable
 	}
-	if len(e.placed) > 0 {
-		l = e.placed.Apply(l).(*driver.Launch)
-	}
+	l = e.placed.Apply(l).(*driver.Launch)
 	f := l.Function.(*function)
 	e.output = cmp.Or(f.output, e.output)
 	status := C.gc_set_kernel(e.c.handle, e.handle, e.nodes[e.spans[id].first], f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))

@@ -102,5 +102,5 @@ func (f *fragment) Destroy() error {
 	if f.graph == 0 {
 		return nil
 	}
-	return f.c.released("cuGraphDestroy", C.gc_cuGraphDestroy(f.c.handle, f.graph))
+	return f.c.destroyGraph(f.graph)
 }

@@ -2,6 +2,7 @@ package ptx
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"strings"
@@ -97,10 +98,7 @@ func (s *scanner) skipSpace() {
 
 // fail keeps the first error, and ends the text.
 func (s *scanner) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
-	s.rest = ""
+	s.rest, s.err = "", cmp.Or(s.err, err)
 }
 
 func inWord(c byte) bool {

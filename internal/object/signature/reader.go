@@ -289,8 +289,4 @@ func (r *Reader) children(parent *dwarf.Entry) []*dwarf.Entry {
 	return children
 }
 
-func (r *Reader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
-}
+func (r *Reader) fail(err error) { r.err = cmp.Or(r.err, err) }

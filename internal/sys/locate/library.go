@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -219,13 +220,8 @@ func neededBy(file string) []string {
 // isNewFile says whether path exists and is none of seen, as one library has many names in most layouts.
 func isNewFile(path string, seen *[]os.FileInfo) bool {
 	info, err := os.Stat(path)
-	if err != nil {
+	if err != nil || slices.ContainsFunc(*seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
 		return false
-	}
-	for _, other := range *seen {
-		if os.SameFile(info, other) {
-			return false
-		}
 	}
 	*seen = append(*seen, info)
 	return true

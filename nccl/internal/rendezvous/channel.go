@@ -63,9 +63,7 @@ func lastMessage(failure error) message {
 func newChannel(conn net.Conn, cfg Config, host bool) (*channel, error) {
 	ours := append([]byte(greeting), make([]byte, saltSize)...)
 	theirs := make([]byte, len(ours))
-	if _, err := rand.Read(ours[len(greeting):]); err != nil {
-		return nil, err
-	}
+	rand.Read(ours[len(greeting):])
 	if _, err := conn.Write(ours); err != nil {
 		return nil, err
 	}

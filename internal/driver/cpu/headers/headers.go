@@ -18,14 +18,11 @@ const standardNames = `assert.h float.h inttypes.h limits.h math.h stdbool.h std
 
 // Standard returns the stand-ins for C's and C++'s own headers, by include name. NVRTC has no such headers
 // and can compile these, so that a source that includes one means the same on both devices.
-func Standard() (map[string]string, error) {
+func Standard() map[string]string {
 	texts := map[string]string{}
 	for name := range strings.FieldsSeq(standardNames) {
-		text, err := FS.ReadFile("include/" + name)
-		if err != nil {
-			return nil, err
-		}
+		text, _ := FS.ReadFile("include/" + name) // They are embedded, and a test compiles each.
 		texts[name] = string(text)
 	}
-	return texts, nil
+	return texts
 }

@@ -9,6 +9,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -189,15 +190,7 @@ func (t *translator) emit() string {
 
 // is reports whether token i exists and is one of texts.
 func (t *translator) is(i int, texts ...string) bool {
-	if !t.step(i) {
-		return false
-	}
-	for _, text := range texts {
-		if t.tokens[i].text == text {
-			return true
-		}
-	}
-	return false
+	return t.step(i) && slices.Contains(texts, t.tokens[i].text)
 }
 
 func (t *translator) isKind(i int, kind tokenKind) bool {

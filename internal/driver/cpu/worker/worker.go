@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gocudacore/cuda/internal/driver/cpu/arena"
+	"github.com/gocudacore/cuda/internal/sys/shm"
 )
 
 // Source holds the program, under "src". Its one translation unit is worker.cc.
@@ -164,13 +165,28 @@ func (w *Worker) Resolve(names []string) ([]uint64, error) {
 
 // Protect changes what the worker may do with pages of the arena.
 func (w *Worker) Protect(ranges ...Protection) error {
-	payload, err := binary.Append(nil, binary.LittleEndian, ranges)
+	return w.command(kindProtect, "mprotect", ranges)
+}
+
+// Overlay maps in the worker what this process has mapped.
+func (w *Worker) Overlay(o arena.Overlay) error {
+	return shm.Control(o.File, func(fd int) error {
+		if o.File == w.config.Arena.File() {
+			fd = -1 // Only mappings of one open file merge again, and a process may have only so many.
+		}
+		return w.command(kindOverlay, "mapping shared memory", [4]int64{int64(o.Base), int64(o.Bytes), o.Offset, int64(fd)})
+	})
+}
+
+// command makes a request whose reply is empty, or says why it failed.
+func (w *Worker) command(kind messageKind, doing string, arguments any) error {
+	payload, err := binary.Append(nil, binary.LittleEndian, arguments)
 	if err != nil {
 		return err
 	}
-	reply, err := w.request(kindProtect, payload)
+	reply, err := w.request(kind, payload)
 	if len(reply) > 0 {
-		return fmt.Errorf("mprotect in the worker: %s", reply)
+		return fmt.Errorf("%s in the worker: %s", doing, reply)
 	}
 	return err
 }
