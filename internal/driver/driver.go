@@ -8,6 +8,7 @@ package driver
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
@@ -15,6 +16,11 @@ import (
 
 // Ptr is an address that kernels can use. Pinned and managed memory has the same address in this process.
 type Ptr uintptr
+
+// HostBytes returns the n bytes at p, which must be pinned or managed memory, and so outside Go's heap.
+func (p Ptr) HostBytes(n int) []byte {
+	return unsafe.Slice((*byte)(*(*unsafe.Pointer)(unsafe.Pointer(&p))), n)
+}
 
 // A Context is one device's memory and queues.
 type Context interface {

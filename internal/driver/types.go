@@ -1,5 +1,7 @@
 package driver
 
+import "fmt"
+
 // MemoryKind says where memory lives.
 type MemoryKind int
 
@@ -94,3 +96,16 @@ type Fault struct {
 	Line          int
 	Block, Thread [3]int
 }
+
+// Go is the kind of an array in ordinary host memory, which to a back end is Unknown.
+const Go = Unknown
+
+func (k MemoryKind) String() string {
+	if k < Device || k > Go {
+		return fmt.Sprintf("MemoryKind(%d)", int(k))
+	}
+	return [...]string{"device", "pinned", "managed", "Go"}[k] + " memory"
+}
+
+// DefaultStream is the handle of CUDA's legacy default stream, on every GPU.
+const DefaultStream = 1

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"github.com/gocudacore/cuda/internal/compile/link"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
@@ -18,3 +19,6 @@ func Open(int) (driver.Context, error) { return nil, errAbsent }
 
 // Describe says why there is no driver.
 func Describe() string { return errAbsent.Error() }
+
+// Link reports that there is no driver.
+func Link(link.Job) (cubin []byte, log string, err error) { return nil, "", errAbsent }

@@ -99,3 +99,6 @@ func DriverFor(c *Component) int {
 	}
 	return version
 }
+
+// ChosenDevice returns GOCUDA_DEVICE in lower case, without surrounding space, so that all its readers agree.
+func ChosenDevice() string { return strings.ToLower(strings.TrimSpace(os.Getenv("GOCUDA_DEVICE"))) }
