@@ -17,7 +17,7 @@ import (
 
 // revision is part of every key. Raise it when the same input would give another result: new options for NVRTC,
 // or a change to how signatures are read.
-const revision = "4"
+const revision = "5"
 
 // A job is a prepared request.
 type job struct {
@@ -81,7 +81,7 @@ func (j job) shared(ctx context.Context) (*result, error) {
 	case <-f.done:
 		return f.result, f.err
 	case <-ctx.Done():
-		return nil, fmt.Errorf("compile %s: %w", j.unit.Name, ctx.Err())
+		return nil, fmt.Errorf("%s: %w", j.unit.Name, ctx.Err())
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
-	"github.com/gocudacore/cuda/internal/object/cubin"
 	"github.com/gocudacore/cuda/internal/object/signature"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
@@ -76,11 +75,11 @@ func Link(req Request) (*object.Code, error) {
 		if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 			return nil, &errclass.CompileError{Log: refusal.Log, Diagnostics: compile.Diagnostics(refusal.Log), Hint: hint(refusal.Log)}
 		} else if err != nil {
-			return nil, fmt.Errorf("link %s: %w", req.Name, err)
+			return nil, fmt.Errorf("%s: %w", req.Name, err)
 		}
 		image, err := job.addSignatures(data)
 		if err != nil {
-			return nil, fmt.Errorf("link %s: reading the linker's output: %w", req.Name, err)
+			return nil, fmt.Errorf("%s: reading the linker's output: %w", req.Name, err)
 		}
 		code.Images = append(code.Images, image)
 		code.Log += log
@@ -204,6 +203,3 @@ func hint(log string) string {
 func nameOf(code *object.Code, index int) string {
 	return cmp.Or(code.Name, fmt.Sprint("input ", index))
 }
-
-// IsHostObject says whether data can be an input of the format HostObject.
-func IsHostObject(data []byte) bool { return cubin.IsHostObject(data) }

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,9 +62,7 @@ func (d *device) checkRange(p driver.Ptr, lo, hi int) error {
 	start := p + driver.Ptr(lo)
 	at, err := d.Locate(start)
 	if err == nil && (at.Kind == driver.Unknown || hi-lo > at.Bytes-int(start-at.Base)) {
-		if err = d.Err(); err == nil {
-			err = errclass.Invalid("the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start)
-		}
+		return cmp.Or(d.Err(), errclass.Invalid("the %d bytes at %#x do not lie in one allocation of this CPU device", hi-lo, start))
 	}
 	return err
 }
@@ -104,3 +103,27 @@ func (r release) run(d *device) error {
 	}
 	return nil
 }
+
+// A region grows to the byte, so a kernel that runs past its end is caught.
+type region struct {
+	d    *device
+	base driver.Ptr
+}
+
+func (d *device) Reserve(bytes int) (driver.Region, error) {
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	base, err := d.arena.Reserve(bytes)
+	return region{d, base}, err
+}
+
+func (r region) Base() driver.Ptr       { return r.base }
+func (r region) Commit(bytes int) error { return r.d.arena.Extend(r.base, bytes) }
+func (r region) Release() error         { return r.d.FreeHost(driver.Device, r.base, 0) }
+
+var _ interface {
+	driver.Pooler
+	driver.Fencer
+	driver.Reserver
+} = (*device)(nil)

@@ -38,15 +38,26 @@ var symbols = map[string]string{
 	"_Z9transposeIfEv4spanIT_E":       "transpose<float>(span<float>)",
 	"_Z1kDhDF16_DF16bDn":              "k(_Float16, _Float16, __bf16, nullptr_t)",
 
-	"_Z2exILi2EENSt9enable_ifIXgtT_Li1EEvE4typeEi":         "ex<2>(int)",
-	"_Z2exILi2EEvPfPNSt9enable_ifIXgtT_Li1EEvE4typeE":      "ex<2>(float*, std::enable_if<((2)>(1)), void>::type*)",
-	"_Z1kIfTnNSt9enable_ifIXgtstT_Li2EEiE4typeELi0EEvPS1_": "k<float, 0>(float*)",
-	"_Z1kIZ4mainEUlvE_EvT_":                                "k<main::{lambda()#1}>(main::{lambda()#1})",
-	"_Z4eachIZ3runiEUlfE0_EvPfT_":                          "each<run::{lambda(float)#2}>(float*, run::{lambda(float)#2})",
-	"_ZN1aplEi":                                            "a::operator+(int)",
+	"_Z1kIZ4mainEUlvE_EvT_":                 "k<main::{lambda()#1}>(main::{lambda()#1})",
+	"_Z4eachIZ3runiEUlfE0_EvPfT_":           "each<run::{lambda(float)#2}>(float*, run::{lambda(float)#2})",
+	"_Z4eachIN2FnUt_EEvT_PS2_Pf":            "each<Fn::{unnamed type#1}>(Fn::{unnamed type#1}, Fn::{unnamed type#1}*, float*)",
+	"_Z4eachIZ3topPfEN1L1MEEvT_PS3_S0_":     "each<top::L::M>(top::L::M, top::L::M*, float*)",
+	"_ZZ3topPfENKUlT_PT0_E_clIifEEDaS0_S2_": "top::{lambda(auto:1, auto:2*)#1}::operator()<int, float>(int, float*)",
 
-	// The suffix of a clone hides the parameters, but not the name.
+	// The substitutions repeat the T_ of run and the pack of runs, to mean those of the kernel.
+	"_Z4eachIZ3runIiEvPT_EUliE_EvS1_S2_Pf":             "each<run<int>::{lambda(int)#1}>(run<int>::{lambda(int)#1}, run<int>::{lambda(int)#1}*, float*)",
+	"_Z4manyIZ4runsIiJffEEvT_DpPT0_EUlvE_JdcEEvS1_S4_": "many<runs<int, float, float>::{lambda()#1}, double, char>(runs<int, float, float>::{lambda()#1}, double*, char*)",
+
+	"_Z2exILi2EENSt9enable_ifIXgtT_Li1EEvE4typeEi":         "ex<2>(int)",
+	"_Z2exILi2EEvPfPNSt9enable_ifIXgtT_Li1EEvE4typeE":      "ex<2>(float*, std::enable_if<(2 > 1), void>::type*)",
+	"_Z1kIfTnNSt9enable_ifIXgtstT_Li2EEiE4typeELi0EEvPS1_": "k<float, 0>(float*)",
+	"_Z2d5IJifEEN2enIXgtsZT_Li1EEvE4typeEDpPT_":            "d5<int, float>(int*, float*)",
+	"_Z2d6IJifEEN2enIXfraasr2okIT_EE5valueEvE4typeEDpPS1_": "d6<int, float>(int*, float*)",
+	"_Z2d7IiEDTcvvpldefp_fp0_EPT_S1_":                      "d7<int>(int*, int)",
+
+	// The suffix of a clone hides the parameters, but not the name. So does T::in::size.
 	"_Z1ki.part.0": "k",
+	"_Z2b1I1QLi2EEN2enIXlesrNT_2inE4sizeT0_EvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_": "b1<Q, 2>",
 }
 
 func spell(s Symbol) string {
@@ -64,20 +75,29 @@ func TestParse(t *testing.T) {
 	}
 }
 
-// The substitution "ST_" looks like a template parameter, after which each of the others could double the tree.
-func TestParseManySubstitutions(t *testing.T) {
-	got, ok := Parse("_ZN7cutlass13device_kernelINS_4gemm13GemmUniversalIJNS1_13CollectiveMmaIJN4cute5tupleIJNS4_9TiledCopyINS4_9Copy_AtomINS4_13SM" +
-		"90_TMA_LOADENS4_1CILi16EEEEENS4_6LayoutINS5_IJNS5_IJSA_NS9_ILi8EEEEEENS5_IJNS9_ILi2EEENS9_ILi32EEEEEEEEENS5_IJNS5_IJNS9_ILi1E" +
-		"EESA_EEENS5_IJSG_NS9_ILi4EEEEEEEEEEESE_EENS4_14ComposedLayoutINS4_7SwizzleILi3ELi16ELi3EEENS9_ILi0EEESO_EESO_NS4_8identityEEE" +
-		"ENS5_IJNS6_INS7_IS8_SG_EENSC_INS5_IJNS5_IJSG_SD_EEENS5_IJSF_NS9_ILi64EEEEEEEEENS5_IJNS5_IJSJ_SG_EEENS5_IJSZ_SL_EEEEEEEESY_EEN" +
-		"SQ_INSR_ILi3ELi32ELi3EEEST_S15_EES15_SV_EEENS5_IJNS6_INS7_IS8_NS9_ILi3EEEEENSC_INS5_IJNS5_IJS1A_SD_EEENS5_IJSF_NS9_ILi6EEEEEE" +
-		"EEENS5_IJNS5_IJSJ_S1A_EEENS5_IJS1D_SL_EEEEEEEES1C_EENSQ_INSR_ILi3ELi3ELi3EEEST_S1J_EES1J_SV_EEEEEESW_EEEEEvNT_6ParamsE")
-	require.True(t, ok)
-	assert.Regexp(t, `^cutlass::device_kernel<cutlass::gemm::GemmUniversal<.*>>\(cutlass::.*>::Params\)$`, spell(got))
+// One kernel returns an enable_if of various conditions, each of which numbers the parameters' substitutions differently.
+func TestParseConditions(t *testing.T) {
+	for condition, mangled := range map[string]string{
+		"ok<T>::value from NVRTC":                   "Xsr2okIT_EE5valueEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"ok<T>::value from g++":                     "Xsr2okIT_E5valueEvE4typeEPS3_PKS3_1VIS3_Li2EEPSB_S9_",
+		"n::ok<T>::value from NVRTC":                "Xsr1n2okIT_EE5valueEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"n::ok<T>::value from g++":                  "XsrN1n2okIT_EE5valueEvE4typeEPS4_PKS4_1VIS4_Li2EEPSC_SA_",
+		"ok_v<T> from NVRTC":                        "L_Z4ok_vEvE4typeEPT_PKS4_1VIS4_Li2EEPS9_S7_",
+		"ok<T>::value || ok_v<T> from g++":          "Xoosr2okIT_E5value4ok_vIS3_EEvE4typeEPS3_PKS3_1VIS3_Li2EEPSB_S9_",
+		"sizeof(T) == 1 && !is_same<T, int>::value": "XaaeqstT_Li1Entsr4cuda3std3__47is_sameIS2_iEE5valueEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"T::size % 2 == 0":                          "XeqrmsrT_4sizeLi2ELi0EEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"okf<T>()":                                  "Xcl3okfIT_EEEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"N ? alignof(T) > 0 : false":                "XquT0_gtatT_Li0ELb0EEvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+		"(int)sizeof(T) > -N":                       "XgtcvistT_ngT0_EvE4typeEPS2_PKS2_1VIS2_Li2EEPS9_S7_",
+	} {
+		got, ok := Parse("_Z1kI1QLi2EEN2enI" + mangled)
+		require.True(t, ok, condition)
+		assert.Equal(t, "k<Q, 2>(Q*, const Q*, V<Q, 2>, V<Q, 2>*, const Q*)", spell(got), condition)
+	}
 }
 
 func TestParseGivesUp(t *testing.T) {
-	for _, symbol := range []string{"", "saxpy", "_Z", "_Z9short", "_ZN1a1b", "_ZTV1a", "_ZGVZ2opiE1n", "_Z" + strings.Repeat("Z", 1000)} {
+	for _, symbol := range []string{"", "saxpy", "_Z", "_Z9short", "_ZN1aplEi", "_ZN1a1b", "_Z1kIT_Ev", "_ZTV1a", "_Z" + strings.Repeat("Z", 1000)} {
 		_, ok := Parse(symbol)
 		assert.False(t, ok, symbol)
 	}
@@ -119,54 +139,55 @@ func TestLimits(t *testing.T) {
 		}
 		return symbol
 	}
-	const deepest = maxDepth - 3 // The function, its type and the int take a level each.
-	assert.Equal(t, deepest, params(chain(deepest)))
-	assert.Zero(t, params(chain(deepest+1)))
-	assert.Equal(t, 1, params("_Z1k"+strings.Repeat("P", deepest)+"i"))
-	assert.Zero(t, params("_Z1k"+strings.Repeat("P", deepest+1)+"i"))
+	assert.Equal(t, maxDepth-1, params(chain(maxDepth-1)))
+	assert.Zero(t, params(chain(maxDepth)))
+	assert.Equal(t, 1, params("_Z1k"+strings.Repeat("P", maxDepth-1)+"i"))
+	assert.Zero(t, params("_Z1k"+strings.Repeat("P", maxDepth)+"i"))
 	assert.Zero(t, params("_Z1kN"+strings.Repeat("1a", 5000)+"E"))
 
 	named := func(n int) string { return "_Z1k" + strconv.Itoa(n) + strings.Repeat("x", n) }
-	assert.Equal(t, 1, params(named(maxLength-len("_Z1k131062"))))
-	assert.Zero(t, params(named(maxLength-len("_Z1k131062")+1)))
+	assert.Equal(t, 1, params(named(64<<10-len("const "))))
+	assert.Zero(t, params(named(64<<10-len("const ")+1)))
 
 	assert.Equal(t, 4001, params("_Z1kPK6float4"+strings.Repeat("S1_", 4000)), "as many as a kernel can take")
 	long := "60000" + strings.Repeat("x", 60000)
-	assert.Equal(t, 1+257, params("_Z1k"+long+strings.Repeat("S_", 257)), "each repeat adds to the symbol's length too")
-	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 258)))
+	assert.Equal(t, 1+258, params("_Z1k"+long+strings.Repeat("S_", 258)), "each repeat adds to the symbol's length too")
+	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 259)))
 	assert.Zero(t, params("_Z1k"+long+strings.Repeat("S_", 20_000)))
-	assert.Equal(t, 450, params("_Z1kIJ"+strings.Repeat("i", 450)+"EEvDpPKT_"))
+	assert.Equal(t, 1000, params("_Z1kIJ"+strings.Repeat("i", 1000)+"EEvDpPKT_"))
 	assert.Zero(t, params("_Z1kIJ"+strings.Repeat("i", 300)+"EEv"+strings.Repeat("DpT_", 10_000)))
 }
 
-// doubled follows start with n parameters, each a template of two of the one before, which is substitution last.
-func doubled(start string, last, n int) string {
-	for i := range n {
-		start += earlier(1) + "I" + earlier(last+i) + earlier(last+i) + "E"
-	}
-	return start
-}
-
-// costly makes symbols on which the library's work grows as the square of n, or as a power.
+// costly makes symbols that invite work which grows as the square of n, or as a power.
 var costly = map[string]func(n int) string{
-	"copied substitutions": func(n int) string { return doubled("_Z1kIiEv1aIT_E", 3, n) },
-	"disguised parameter":  func(n int) string { return doubled("_Z1kIiEv1aI1ST_E", 4, n) },
-	"visited substitutions": func(n int) string {
-		return "_Z1k1aI" + strings.Repeat("i", n) + "E" + strings.Repeat("S0_", n)
+	// Each lambda takes two of the one before.
+	"closures": func(n int) string {
+		symbol := "_Z1kNUlvE_1aE"
+		for i := range n {
+			symbol += "NUl" + earlier(2*i) + earlier(2*i) + "E_1aE"
+		}
+		return symbol
+	},
+	"nested closures": func(n int) string {
+		return "_Z1k60000" + strings.Repeat("x", 60000) + strings.Repeat(strings.Repeat("Ul", 50)+"S_"+strings.Repeat("E_", 50), n/10)
+	},
+	"bound substitutions": func(n int) string {
+		symbol := "_Z1kIiEv1aIT_E"
+		for i := range n {
+			symbol += earlier(1) + "I" + earlier(3+i) + earlier(3+i) + "E"
+		}
+		return symbol
 	},
 	"nested expansions": func(n int) string {
-		var opened, params string
-		for i := range n {
-			param := "T" + strings.TrimPrefix(strconv.Itoa(i-1), "-1") + "_"
-			opened, params = opened+"Dp1aI"+param, params+param
-		}
-		return "_Z1kI" + strings.Repeat("JicE", n) + "Ev" + opened + params + strings.Repeat("E", n)
+		return "_Z1kIJicEEv" + strings.Repeat("Dp1aIT_", n) + strings.Repeat("E", n)
 	},
-	"conversions":  func(n int) string { return "_Z" + strings.Repeat("N1acvT_I", n) + "i" + strings.Repeat("EE", n) },
-	"a long pack":  func(n int) string { return "_Z1kIJ" + strings.Repeat("i", n) + "EEvDpPKT_" },
-	"qualifiers":   func(n int) string { return "_Z1k" + strings.Repeat("K", n) + "i" },
-	"local scopes": func(n int) string { return "_Z" + strings.Repeat("Z", n) + "1f" + strings.Repeat("vE1f", n) },
-	"pointers":     func(n int) string { return "_Z1k" + strings.Repeat("P", n) + "i" },
+	"empty expansions": func(n int) string {
+		return "_Z1kIJEEvDp1aI" + strings.Repeat("i", n) + "T_E" + strings.Repeat(earlier(4), n)
+	},
+	"members": func(n int) string {
+		return "_Z1k1cIX" + strings.Repeat("sr1aIX", n) + "Li1E" + strings.Repeat("EE1b", n) + "EE"
+	},
+	"operators": func(n int) string { return "_Z1k1cIX" + strings.Repeat("qu", n) },
 }
 
 func TestCostlySymbols(t *testing.T) {
@@ -174,19 +195,16 @@ func TestCostlySymbols(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for n := 1; n < 3000; n += 1 + n/4 {
 				symbol := build(n)
-				// At 128 bytes for each visit, this much input is allowed what budget allows.
-				fuzztest.Bounded(t, 16*len(symbol)+32<<10, func() { Parse(symbol) })
+				fuzztest.Bounded(t, len(symbol), func() { Parse(symbol) })
 			}
 		})
 	}
 }
 
 func FuzzParse(f *testing.F) {
+	f.Add(costly["closures"](4))
 	for symbol := range symbols {
 		f.Add(symbol)
-	}
-	for _, build := range costly {
-		f.Add(build(4))
 	}
 	f.Fuzz(func(t *testing.T, symbol string) {
 		fuzztest.Bounded(t, len(symbol), func() {
