@@ -19,6 +19,6 @@ func TestCloseNamesItself(t *testing.T) {
 	} {
 		err := zero.Close()
 		require.ErrorIs(t, err, cuda.ErrInvalid)
-		assert.Regexp(t, "^cuda: "+name+`\.Close: the \w+ is nil or a zero value`, err)
+		assert.Regexp(t, "^"+name+`\.Close: the \w+ is nil or a zero value`, err)
 	}
 }
