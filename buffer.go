@@ -318,7 +318,7 @@ func recognise(d *core.Device, v any) (o core.Operand, err error) {
 		return d.RecogniseBuffer(array.core())
 	case Array:
 		var described ArrayInterface
-		if embedded, err := describe(array, &described, nil); err != nil {
+		if embedded, err := describe(array, &described); err != nil {
 			return o, err
 		} else if embedded != nil {
 			return d.RecogniseBuffer(embedded.core())
@@ -338,34 +338,30 @@ func recognise(d *core.Device, v any) (o core.Operand, err error) {
 func (b *Buffer) self() *Buffer { return b }
 
 // describe asks an Array for its description, and survives one that is nil or broken. If the Array embeds a Buffer and
-// describes just that, describe returns the Buffer instead. w is the launch that asks, or nil.
-func describe(v Array, described *ArrayInterface, w *core.Work) (embedded *Buffer, err error) {
+// describes just that, describe returns the Buffer instead.
+func describe(v Array, described *ArrayInterface) (embedded *Buffer, err error) {
 	returned := false
 	defer func() {
-		if returned {
-			return
-		}
-		if value := recover(); value != nil {
-			err = errclass.Invalid("the CUDAArrayInterface method of a %T panicked: %v", v, value)
-		} else if w != nil && w.Guarded() { // The method called runtime.Goexit, and a guarded launch defers nothing.
-			_ = w.End(nil)
+		if !returned {
+			err = errclass.Invalid("the CUDAArrayInterface method of a %T panicked: %v", v, recover())
 		}
 	}()
-	embedded, err = askArray(v, described)
+	if holder, ok := v.(interface{ self() *Buffer }); ok {
+		embedded, err = describeEmbedder(v, holder.self(), described)
+	} else {
+		*described = v.CUDAArrayInterface()
+	}
 	returned = true
 	return embedded, err
 }
 
-func askArray(v Array, described *ArrayInterface) (*Buffer, error) {
-	if holder, ok := v.(interface{ self() *Buffer }); ok {
-		b := holder.self()
-		if err := b.core().Check(); err != nil {
-			return nil, err
-		}
-		core.Describing.Run(struct{}{}, func() { *described = v.CUDAArrayInterface() })
-		if reflect.DeepEqual(*described, publicDescription(b.b.Describe())) {
-			return b, nil
-		}
+func describeEmbedder(v Array, b *Buffer, described *ArrayInterface) (*Buffer, error) {
+	if err := b.core().Check(); err != nil {
+		return nil, err
+	}
+	core.Describing.Run(struct{}{}, func() { *described = v.CUDAArrayInterface() })
+	if reflect.DeepEqual(*described, publicDescription(b.b.Describe())) {
+		return b, nil
 	}
 	*described = v.CUDAArrayInterface()
 	return nil, nil

@@ -114,7 +114,14 @@ func packArgument(w *core.Work, p *launch.Parameter, arg any) error {
 
 func packArray(w *core.Work, p *launch.Parameter, array Array) error {
 	var described ArrayInterface
-	if embedded, err := describe(array, &described, w); err != nil {
+	returned := false
+	defer func() {
+		if !returned && w.Guarded() { // The Array's method called runtime.Goexit, and a guarded launch defers nothing.
+			_ = w.End(nil)
+		}
+	}()
+	embedded, err := describe(array, &described)
+	if returned = true; err != nil {
 		return err
 	} else if embedded != nil {
 		return w.PackBuffer(p, embedded.core())

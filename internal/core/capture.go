@@ -1,6 +1,8 @@
 package core
 
 import (
+	"sync/atomic"
+
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/sys/goroutine"
@@ -45,7 +47,7 @@ type Recorder interface {
 
 // NewCaptureQueue returns a queue with no stream of the driver's, whose calls go to c. Its Close releases nothing.
 func (d *Device) NewCaptureQueue(c Capture) *Queue {
-	q := &Queue{Capture: c}
+	q := &Queue{Capture: c, generation: new(atomic.Uint64)}
 	q.Dev, q.Noun, q.owner = d, "Stream of a capture", ReleaseFunc(func() error { return nil })
 	return q
 }

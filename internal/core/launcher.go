@@ -30,7 +30,7 @@ var ErrMayBlock = errors.New("an argument may be Go memory")
 func (s *Stream) Launch(k *Kernel, cfg *launch.Config, args []any, as *Arguments) error {
 	if s.check() == nil && s.State.guard.enter() {
 		w, err := &s.State.launchWork, ErrMayBlock
-		if w.covers(s.life) {
+		if w.covers(s.life) { // If not, the stream is closed, which Do reports.
 			err = w.Launch(k, cfg, args, as)
 		}
 		// The launch holds none of these, and the collector must not close one under it.
@@ -184,8 +184,10 @@ func (w *Work) PackBuffer(p *launch.Parameter, b *Buffer) error {
 
 // PackArray checks any array against a pointer or view parameter, and holds it. It does not change o.
 func (w *Work) PackArray(p *launch.Parameter, o *Operand) (err error) {
-	// Where const is unknown, a read-only array is taken on trust.
-	writes := p.Writes && (!o.ReadOnly || p.Pointee.Kind != ctype.Opaque)
+	writes := p.Writes
+	if o.ReadOnly && p.Pointee.Kind == ctype.Opaque && (o.Buffer == nil || p.Class != launch.ByPointer) {
+		writes = false // Where const may be unknown, a read-only array is taken on trust.
+	}
 	if p.Class == launch.ByView {
 		view := *o
 		if o, err = &view, view.fitView(p, writes); err != nil {

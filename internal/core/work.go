@@ -16,7 +16,7 @@ import (
 type Stream Handle[*Queue]
 
 // A Work is one call on a Stream. Each goes the same way: Begin; check the arguments, holding what they name;
-// Prepare, after which the call may enqueue on Target; End.
+// Prepare, after which the call may enqueue on Target; End. A guarded launch takes the launchGuard instead of Begin.
 type Work struct {
 	Queue *Queue
 	// guardedOn is Queue in a guarded launch. Otherwise it is notGuarded, so that covers needs only one comparison.
@@ -34,7 +34,8 @@ type Work struct {
 	argument int32
 
 	Request driver.Launch
-	// In a guarded launch, Request is still set up for checkedConfig and the kernel whose ID is checkedKernel, or 0 if none.
+	// In a guarded launch, Request is still set up for checkedConfig and the kernel whose ID is checkedKernel.
+	// checkedKernel is 0 if there is none.
 	checkedKernel    uint64
 	checkedArguments int
 	checkedConfig    launch.Config

@@ -98,6 +98,20 @@ func TestNoPlainCopyIsGivenAnotherGPUsMemory(t *testing.T) {
 	assert.ErrorContains(t, err, "EnableAccess")
 }
 
+func TestAWarmLaunchRefusesAnotherGPUsBufferThatItsStreamHasCopied(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	here, there := openGPU(t, 0), openGPU(t, 1)
+	s, k := here.Stream(), must(must(here.Compile(scenarioSource, nil)).Kernel("scale"))
+	ours, theirs := must(s.Alloc(cuda.Int32, 4)), must(there.Stream().Alloc(cuda.Int32, 4))
+	require.NoError(t, s.Copy(ours, theirs))
+	for range 3 {
+		require.NoError(t, s.Launch(k, fourThreads, ours, ours, 1))
+	}
+	require.ErrorContains(t, s.Launch(k, fourThreads, theirs, ours, 1), "cannot reach")
+}
+
 func TestCodeAndGraphsGetTheMemoryThatIsCached(t *testing.T) {
 	if !onHollowDriver(t) {
 		return

@@ -37,6 +37,21 @@ func TestAnArrayThatEndsItsGoroutineLeavesTheStreamUsable(t *testing.T) {
 	assert.Zero(t, f.dev.Stats().Buffers)
 }
 
+func TestAnArrayThatPanicsLeavesTheStreamUsable(t *testing.T) {
+	if !inChild(t, "GODEBUG=panicnil=1") { // as in a program whose go.mod is old
+		return
+	}
+	f := setUp(t)
+	x := f.upload([]int32{0})
+	for _, value := range []any{"broken", nil} {
+		f.ok(f.run(f.s, "bump", x, 1))
+		require.ErrorContains(t, f.run(f.s, "bump", &scriptedArray{during: func() { panic(value) }}, 1), "panicked")
+	}
+	assert.Equal(t, int32(2), f.int32(x))
+	f.ok(x.Close())
+	assert.Zero(t, f.dev.Stats().Buffers)
+}
+
 func TestABufferClosedDuringAWarmLaunchLastsForIt(t *testing.T) {
 	f := setUp(t)
 	x, y := f.upload([]float32{1}), f.upload([]float32{10})

@@ -59,6 +59,9 @@ func TestWarmLaunchesRefuseBadBuffers(t *testing.T) {
 			l.args[argOut] = b
 		}},
 	}))
+	replayRefusals(t, []refusal{
+		{name: "read-only, for an opaque type", says: "read-only", prepare: edits(useKernel("opaque"), wrapReadOnly), spoil: inAsOut},
+	})
 }
 
 func TestWarmLaunchesRefuseLentBuffers(t *testing.T) {
