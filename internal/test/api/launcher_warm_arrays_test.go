@@ -59,8 +59,10 @@ func TestWarmLaunchesRefuseBadBuffers(t *testing.T) {
 			l.args[argOut] = b
 		}},
 	}))
+	longs := func(b *cuda.Buffer) any { return must(b.View(cuda.Int64)) }
+	opaque := edits(useKernel("opaque"), replace(argIn, longs), replace(argOut, longs), wrapReadOnly)
 	replayRefusals(t, []refusal{
-		{name: "read-only, for an opaque type", says: "read-only", prepare: edits(useKernel("opaque"), wrapReadOnly), spoil: inAsOut},
+		{name: "read-only, for an opaque type", says: "read-only", prepare: opaque, spoil: inAsOut},
 	})
 }
 

@@ -16,6 +16,6 @@ __global__ void __launch_bounds__(32) narrow(int *runs, const float *in, float *
 
 struct Pair { int a; float b; };
 __global__ void values(int *runs, int n, size_t size, signed char small, float x, Pair pair) { count(runs); }
-// The library has no description of a pointer to a member.
-__global__ void opaque(int *runs, const float *in, int Pair::**out) { count(runs); }
+// A pointer to a member is an opaque type on the CPU device. NVRTC calls it a long.
+__global__ void opaque(int *runs, const long *in, int Pair::**out) { count(runs); }
 __global__ void textured(int *runs, cudaTextureObject_t texture) { count(runs); }
