@@ -184,9 +184,10 @@ func (w *Work) PackBuffer(p *launch.Parameter, b *Buffer) error {
 
 // PackArray checks any array against a pointer or view parameter, and holds it. It does not change o.
 func (w *Work) PackArray(p *launch.Parameter, o *Operand) (err error) {
+	// An opaque type may hide a const, so a read-only array is taken on trust. A Buffer for a known pointer is not.
 	writes := p.Writes
 	if o.ReadOnly && p.Pointee.Kind == ctype.Opaque && (o.Buffer == nil || p.Class != launch.ByPointer) {
-		writes = false // Where const may be unknown, a read-only array is taken on trust.
+		writes = false
 	}
 	if p.Class == launch.ByView {
 		view := *o
