@@ -3,6 +3,8 @@ package cuda_test
 import (
 	"os"
 	"os/exec"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +39,14 @@ func TestExamplesThatNeedAGPU(t *testing.T) {
 		ExampleTextureArray()
 		ExampleSurface()
 	})
+}
+
+// This example has no Output section, since it would then fail in a build without cgo.
+func TestExampleThatNeedsCgo(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}) {
+		t.Skip("needs cgo")
+	}
+	assertPrints(t, `\[1 2 3\]\n`, ExampleDLPackTensor)
 }
 
 // assertPrints runs the examples in a new process, whose output must match pattern.

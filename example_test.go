@@ -785,5 +785,4 @@ func ExampleDLPackTensor() {
 	imported := must(dev.ImportDLPack(tensor))
 	defer imported.Close() // calls the deleter, after the work
 	fmt.Println(must(s.Download(imported)))
-	// Output: [1 2 3]
 }

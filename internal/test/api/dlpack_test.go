@@ -191,3 +191,14 @@ func TestDLPackExportFollowsTheConsumersStream(t *testing.T) {
 	requireEmpty(t, pool)
 	f.ok(consumer.Close())
 }
+
+func TestATensorLaunchesInEveryPlace(t *testing.T) {
+	f := setUp(t)
+	for place, launch := range launchPlaces(f) {
+		x := f.upload([]int32{0})
+		tensor := must(x.ExportDLPack(nil))
+		require.NoError(t, launch(tensor), place)
+		assert.Equal(t, int32(7), f.int32(x), place)
+		f.ok(tensor.Delete())
+	}
+}

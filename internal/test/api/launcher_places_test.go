@@ -10,8 +10,8 @@ import (
 	"github.com/gocudacore/cuda"
 )
 
-func TestEveryKindOfArrayLaunchesInEveryPlace(t *testing.T) {
-	f := setUp(t)
+// launchPlaces returns the ways to launch a kernel. Each adds 7 to an array of one int32.
+func launchPlaces(f *fixture) map[string]func(arg any) error {
 	bump, yes := f.kernel("bump"), f.upload([]int32{1})
 	thrice := func(arg any) func(*cuda.Stream) error {
 		return func(s *cuda.Stream) error {
@@ -24,7 +24,7 @@ func TestEveryKindOfArrayLaunchesInEveryPlace(t *testing.T) {
 		}
 		return errors.Join(f.s.LaunchGraph(g), g.Close())
 	}
-	places := map[string]func(arg any) error{
+	return map[string]func(arg any) error{
 		"stream":         func(arg any) error { return thrice(arg)(f.s) },
 		"wrapped stream": func(arg any) error { return thrice(arg)(must(f.dev.WrapStream(f.s.Handle()))) },
 		"branch":         func(arg any) error { return f.s.Parallel(func(*cuda.Stream) error { return nil }, thrice(arg)) },
@@ -38,6 +38,10 @@ func TestEveryKindOfArrayLaunchesInEveryPlace(t *testing.T) {
 			return errors.Join(replay(def.Instantiate()), def.Close())
 		},
 	}
+}
+
+func TestEveryKindOfArrayLaunchesInEveryPlace(t *testing.T) {
+	f := setUp(t)
 	kinds := map[string]func(*cuda.Buffer) any{
 		"Buffer":         func(b *cuda.Buffer) any { return b },
 		"embedder":       func(b *cuda.Buffer) any { return &embedder{b} },
@@ -46,13 +50,8 @@ func TestEveryKindOfArrayLaunchesInEveryPlace(t *testing.T) {
 		"wrapped Array":  func(b *cuda.Buffer) any { return must(f.s.Wrap(foreign(b))) },
 		"Ptr":            func(b *cuda.Buffer) any { return b.Ptr() },
 		"look-alike":     func(b *cuda.Buffer) any { return addressOnly(b.Ptr()) },
-		"DLPackTensor": func(b *cuda.Buffer) any {
-			tensor := must(b.ExportDLPack(nil))
-			t.Cleanup(func() { assert.NoError(t, tensor.Delete()) })
-			return tensor
-		},
 	}
-	for place, launch := range places {
+	for place, launch := range launchPlaces(f) {
 		for kind, as := range kinds {
 			x := f.upload([]int32{0})
 			require.NoError(t, launch(as(x)), "%s, %s", place, kind)
