@@ -401,12 +401,10 @@ func (o LinkOptions) linkFor(d *core.Device, codes []*ObjectCode) (*object.Code,
 }
 
 func (d *Device) load(ctx context.Context, name string, open func() (driver.Module, error)) (*Program, error) {
-	if _, err := d.core().Hold(); err != nil {
-		return nil, failed(name, err)
-	}
-	defer d.d.Release()
-	p, err := d.d.Load(ctx, open)
-	return cast[Program](p), compileFailed(name, err)
+	return get(d.core(), name, func(d *core.Device) (*Program, error) {
+		p, err := d.Load(ctx, open)
+		return cast[Program](p), publicCompileError(err)
+	})
 }
 
 // Kernel returns a kernel by its name in the source, as in "saxpy" or "ns::scale<float>"; extern "C" is not

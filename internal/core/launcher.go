@@ -53,7 +53,7 @@ func (s *Stream) Launch(k *Kernel, cfg *launch.Config, args []any, as *Arguments
 // The driver's own code evicts ours from the processor's caches at each launch, so every call and jump here is slow.
 // A step is therefore skipped where its verdict is remembered, or where it would have nothing to do.
 func (w *Work) Launch(k *Kernel, cfg *launch.Config, args []any, as *Arguments) error {
-	if k != nil && k.life != nil && k.ID == w.checkedKernel && w.checkedArguments == len(args) && w.covers(k.life) {
+	if k != nil && k.life != nil && k.ID == w.checkedKernel && len(k.Parameters) == len(args) && w.covers(k.life) {
 		w.Kernel = k
 	} else if err := w.useKernel(k, len(args)); err != nil {
 		return err
@@ -243,7 +243,7 @@ func (w *Work) configure(cfg *launch.Config) (empty bool, err error) {
 	}
 	w.checkedKernel = 0
 	if empty, err = k.Configure(d.Ctx, &d.Properties, &w.Request, cfg); !empty && err == nil && w.Guarded() && launch.Repeatable(&w.Request) {
-		w.checkedKernel, w.checkedArguments, w.checkedConfig = k.ID, len(k.Parameters), *cfg
+		w.checkedKernel, w.checkedConfig = k.ID, *cfg
 	}
 	return empty, err
 }

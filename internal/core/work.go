@@ -36,11 +36,10 @@ type Work struct {
 	Request driver.Launch
 	// In a guarded launch, Request is still set up for checkedConfig and the kernel whose ID is checkedKernel.
 	// checkedKernel is 0 if there is none.
-	checkedKernel    uint64
-	checkedArguments int
-	checkedConfig    launch.Config
-	block            []byte
-	recent           *recentArrays // nil unless guarded
+	checkedKernel uint64
+	checkedConfig launch.Config
+	block         []byte
+	recent        *recentArrays // nil unless guarded
 
 	Name string
 	// Stream keeps the user's handle reachable. It is nil in a guarded launch.
