@@ -167,11 +167,6 @@ func (g *streamGroup) loadAborts() []abort {
 	return nil
 }
 
-// inDoubt reports whether some of the host's waits for d's streams do not count yet.
-func (d *Device) inDoubt() bool {
-	return slices.ContainsFunc(d.gpu.streams.loadAborts(), func(a abort) bool { return a.queue.Dev == d && !a.of.doubt.Ended() })
-}
-
 // inheritAborts fails q too, if the work that the host has just waited for on it came after another stream's abort. Nothing
 // waits for a stream that is closed and done, so all of its Device's work counts as coming after it.
 func (q *Queue) inheritAborts(m order.Mark) {

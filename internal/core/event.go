@@ -84,8 +84,7 @@ func (w *Work) WaitEvent(h *Handle[*Event]) error {
 	if err := w.Prepare(); err != nil {
 		return err
 	}
-	w.followsOnRequest(e.Dev, e.Mark())
-	return q.Driver.Wait(e.driver)
+	return w.waitOnRequest(e.Dev, e.Mark(), func() error { return q.Driver.Wait(e.driver) })
 }
 
 // WaitStream orders later work after the work so far on other.
@@ -116,8 +115,7 @@ func (w *Work) WaitStream(other *Stream) error {
 	if err := w.Prepare(); err != nil {
 		return err
 	}
-	w.followsOnRequest(from.Dev, from.Mark())
-	return orderAfter(from.Dev.Ctx, from.Driver, q.Driver)
+	return w.waitOnRequest(from.Dev, from.Mark(), func() error { return orderAfter(from.Dev.Ctx, from.Driver, q.Driver) })
 }
 
 // Driver returns the back end's event, which one that was recorded in a capture lacks.

@@ -58,10 +58,15 @@ func (w *Work) Follows(from *Device, m order.Mark) {
 	}
 }
 
-// followsOnRequest is Follows for a wait that the program asked for.
-func (w *Work) followsOnRequest(from *Device, m order.Mark) {
+// waitOnRequest enqueues a wait for m that the program asked for. It counts only afterwards: an event that another
+// goroutine records meanwhile may come before it.
+func (w *Work) waitOnRequest(from *Device, m order.Mark, enqueue func() error) error {
+	if err := enqueue(); err != nil {
+		return err
+	}
 	w.Follows(from, m)
 	w.timeline.AskedToWait(m)
+	return nil
 }
 
 // ForgetFollows undoes Follows, for a work that will not enqueue those waits.
@@ -92,7 +97,7 @@ func (w *Work) order() error {
 		}
 		q.guard.leave()
 	}
-	if q.Dev.Options.DetectRaces && !q.Dev.inDoubt() {
+	if q.Dev.Options.DetectRaces {
 		c.Op = &order.Op{Name: w.Title(), Site: order.CallSite()}
 	}
 	c.Timeline = w.timeline

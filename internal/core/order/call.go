@@ -318,7 +318,7 @@ func (c *Call) check(a *Access) (conflict *Conflict) {
 					if maybe {
 						c.need(p)
 					}
-					if surely && c.Kind != Host {
+					if surely && c.Kind != Host && !t.tracker.awaited(p) {
 						report(t, l.mode, e.value)
 					}
 				}

@@ -23,6 +23,31 @@ func (d *Doubt) Add(t *Timeline) {
 		list = slices.DeleteFunc(append(list, *old...), (*Doubt).Ended)
 	}
 	t.doubts.Store(&list)
+	if tr := t.tracker; !slices.Contains(tr.doubts, d) {
+		tr.doubts = append(slices.DeleteFunc(tr.doubts, (*Doubt).spent), d)
+	}
+}
+
+// awaited reports whether the host has waited for p, even if a doubt keeps that from counting. The caller holds the lock.
+func (tr *Tracker) awaited(p Point) bool {
+	return slices.ContainsFunc(tr.doubts, func(d *Doubt) bool { return d.withholds(p) }) || p.Seen()
+}
+
+func (d *Doubt) withholds(p Point) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, m := range d.withheld {
+		if m.Includes(p) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Doubt) spent() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.ended && d.withheld == nil
 }
 
 // NewOutcome returns a pending one, which ends the doubt when it becomes Known.
@@ -43,11 +68,14 @@ func (d *Doubt) Ended() bool {
 func (d *Doubt) End() {
 	d.mu.Lock()
 	marks := d.withheld
-	d.withheld, d.ended = nil, true
+	d.ended = true
 	d.mu.Unlock()
 	for _, m := range marks {
 		m.HostSaw()
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.withheld = nil // only now, or awaited could miss them
 }
 
 // withhold reports whether a doubt of p's timeline has taken m, which includes p.

@@ -51,6 +51,23 @@ func TestAMissingWaitNamesBothSides(t *testing.T) {
 	assert.Equal(t, 1, needs(b, bytesOf(h, 7, 9, 0)), "one side does not report")
 }
 
+func TestAWithheldWaitIsNoRace(t *testing.T) {
+	tr, h := new(Tracker), new(History)
+	failed, follower, reader := tr.NewTimeline("failed"), tr.NewTimeline("follower"), tr.NewTimeline("reader")
+	var doubt Doubt
+	doubt.Add(failed)
+	follower.Wait(failed.Mark())
+	use(follower, &Op{}, bytesOf(h, 0, 8, Write|Report))
+	follower.Mark().HostSaw()
+	use(follower, &Op{}, bytesOf(h, 8, 16, Write|Report))
+
+	_, conflict := use(reader, &Op{}, bytesOf(h, 8, 16, Report))
+	assert.NotNil(t, conflict, "the host has not waited for this write")
+	points, conflict := use(reader, &Op{}, bytesOf(h, 0, 8, Report))
+	assert.Nil(t, conflict)
+	assert.Len(t, points, 1, "it still waits, to learn of the failure")
+}
+
 // The model keeps every operation for ever, with its bytes and all that precede it spelled out as sets.
 type (
 	opSet   = map[int]bool

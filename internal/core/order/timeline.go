@@ -33,6 +33,8 @@ type Tracker struct {
 	// natives are the Native calls whose functions are running.
 	natives      []*Call
 	spareDetails []*detail
+	// doubts are those that may be withholding marks.
+	doubts []*Doubt
 }
 
 // A Stamp names a period: its timeline's slot, and its number there. A timeline that reuses a slot continues its numbers.
