@@ -17,7 +17,7 @@ import (
 	"github.com/gocudacore/cuda/nccl"
 )
 
-// A stalled is one rank with default options, whose stream can be held up so that an abort finds it unfinished.
+// A stalled is one rank whose stream can be held up so that an abort finds it unfinished.
 type stalled struct {
 	*rank
 	b       *cuda.Buffer
@@ -33,11 +33,13 @@ func (l logSignal) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func newStalled(t *testing.T) *stalled {
+func newStalled(t *testing.T) *stalled { return newStalledWith(t, cuda.DeviceOptions{}) }
+
+func newStalledWith(t *testing.T, opts cuda.DeviceOptions) *stalled {
 	t.Parallel()
 	logged := make(logSignal, 100)
-	logger := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	dev, ctx := cudatest.DeviceWith(t, &cuda.DeviceOptions{Logger: logger}), timeout(t, time.Minute)
+	opts.Logger = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	dev, ctx := cudatest.DeviceWith(t, &opts), timeout(t, time.Minute)
 	comm, err := nccl.Join(ctx, dev, nil)
 	cudatest.SkipIfUnsupported(t, err)
 	require.NoError(t, err)
@@ -317,6 +319,21 @@ func TestNoFalseRaceAfterAnAbort(t *testing.T) {
 	_ = dev.Sync()
 }
 
+func TestAnAbortReachesAReaderAfterAnEventUnderDetectRaces(t *testing.T) {
+	r := newStalledWith(t, cuda.DeviceOptions{DetectRaces: true})
+	reader, x := r.stream(), r.keep(r.s.Alloc(cuda.Float32, n))
+	r.stall()
+	r.ok(r.sum(r.s))
+	r.abort()
+	r.ok(r.s.Native(nil, []*cuda.Buffer{x}, func(uintptr) error {
+		done, err := r.s.Record(nil)
+		r.ok(err)
+		return errors.Join(done.Sync(), done.Close(), reader.Fill(x, 2)) // which is no race
+	}))
+	require.ErrorIs(t, r.download(reader), nccl.ErrAborted)
+	_ = r.Device().Sync()
+}
+
 func TestAnAbortReachesReadersOfEachBranch(t *testing.T) {
 	r := newStalled(t)
 	bs := []*cuda.Buffer{r.b, r.keep(r.s.AllocPinned(cuda.Float32, n))}
@@ -345,6 +362,7 @@ func TestAnAbortOutlivesItsStream(t *testing.T) {
 	r.ok(side.Close())
 	r.abort()
 	time.Sleep(100 * time.Millisecond)
+	require.ErrorIs(t, r.b.WithHost(r.ctx, func(any) error { return nil }), nccl.ErrAborted)
 	assert.ErrorIs(t, errors.Join(r.download(other), r.Device().SyncContext(context.Background())), nccl.ErrAborted)
 }
 

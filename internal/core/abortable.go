@@ -167,11 +167,16 @@ func (g *streamGroup) loadAborts() []abort {
 	return nil
 }
 
-// inheritAborts fails q too, if the work that the host has just waited for on it came after another stream's abort. Nothing
-// waits for a stream that is closed and done, so all of its Device's work counts as coming after it.
+// orphanedOn reports whether the stream is one of d's that is closed and done, and nobody has had its failure. Nothing
+// waits for such a stream, so all of d's work counts as coming after it.
+func (a abort) orphanedOn(d *Device) bool {
+	return a.queue.Dev == d && a.queue.finished() && !a.of.doubt.Ended()
+}
+
+// inheritAborts fails q too, if its work comes after m and m comes after another stream's abort.
 func (q *Queue) inheritAborts(m order.Mark) {
 	for _, a := range q.Dev.gpu.streams.loadAborts() {
-		if !a.outcome.Known() && (m.Includes(a.from) || a.queue.Dev == q.Dev && a.queue.finished() && !a.of.doubt.Ended()) {
+		if !a.outcome.Known() && (m.Includes(a.from) || a.orphanedOn(q.Dev)) {
 			a.of.fail(q, q.shared.FirstUnseen())
 		}
 	}
@@ -179,9 +184,9 @@ func (q *Queue) inheritAborts(m order.Mark) {
 
 // abortFailure is for a call that gives the host results from any of these streams. Nothing says which results an
 // abort has spoilt, so all such calls fail until the stream's Sync has.
-func (g *streamGroup) abortFailure(queues ...*Queue) error {
-	for _, a := range g.loadAborts() {
-		if !a.outcome.Known() && slices.ContainsFunc(queues, func(q *Queue) bool { return q.outermost() == a.queue }) {
+func (d *Device) abortFailure(queues ...*Queue) error {
+	for _, a := range d.gpu.streams.loadAborts() {
+		if !a.outcome.Known() && (a.orphanedOn(d) || slices.ContainsFunc(queues, func(q *Queue) bool { return q.outermost() == a.queue })) {
 			return a.outcome.Err()
 		}
 	}

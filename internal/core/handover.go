@@ -72,7 +72,7 @@ func (b *Buffer) useOnHost(ctx context.Context, f func() error) error {
 			return err
 		}
 	}
-	if err := cmp.Or(c.Failures(), d.gpu.streams.abortFailure(b.Life.Users(nil)...)); err != nil {
+	if err := cmp.Or(c.Failures(), d.abortFailure(b.Life.Users(nil)...)); err != nil {
 		return err
 	}
 	c.Run()

@@ -134,7 +134,9 @@ func (w *Work) beginCall() error {
 			if err != nil {
 				return err
 			}
-			if !q.Dev.Options.DetectRaces { // There, a wait that the program did not ask for would hide races.
+			if q.Dev.Options.DetectRaces { // In its clock, a wait that the program did not ask for would hide races.
+				q.inheritAborts(m)
+			} else {
 				w.timeline.Wait(m)
 			}
 		}
@@ -208,7 +210,7 @@ func (w *Work) endAccesses(err error) error {
 		how := order.Dropped
 		if w.completed {
 			if how = order.Completed; slices.ContainsFunc(c.Accesses, func(a order.Access) bool { return a.Mode&order.Replace == 0 }) {
-				err = multierr.Append(err, w.Queue.Dev.gpu.streams.abortFailure(w.Queue))
+				err = multierr.Append(err, w.Queue.Dev.abortFailure(w.Queue))
 			}
 		} else if w.Prepared {
 			how = order.Enqueued

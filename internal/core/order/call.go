@@ -318,7 +318,7 @@ func (c *Call) check(a *Access) (conflict *Conflict) {
 					if maybe {
 						c.need(p)
 					}
-					if surely && c.Kind != Host && !t.tracker.awaited(p) {
+					if surely && c.Kind != Host && c.mayReport(p) {
 						report(t, l.mode, e.value)
 					}
 				}
@@ -332,7 +332,8 @@ func (c *Call) check(a *Access) (conflict *Conflict) {
 		}
 		maybe, surely := each.overlaps(a.Footprint)
 		// The host waits for streams, so it races only with itself. A wait may have been meant to cover the other call.
-		if surely && each.mode&Report != 0 && (other.Kind == Host || c.Kind != Host && !c.follows(Point{other.Timeline, other.since})) {
+		began := Point{other.Timeline, other.since}
+		if surely && each.mode&Report != 0 && (other.Kind == Host || c.Kind != Host && !c.follows(began) && c.mayReport(began)) {
 			report(other.Timeline, each.mode, record{number: other.number, op: other.Op})
 		}
 		if maybe {
@@ -354,6 +355,11 @@ func (c *Call) clashes(a *Access, t *Timeline, mode Mode) bool {
 
 func (c *Call) follows(p Point) bool {
 	return p.Seen() || c.Timeline.waited.Load().includes(p) || slices.ContainsFunc(c.Follows, func(m Mark) bool { return m.Includes(p) })
+}
+
+// mayReport is false for a point that the host has waited for, even if a doubt keeps that from counting.
+func (c *Call) mayReport(p Point) bool {
+	return c.Op != nil && !c.Timeline.tracker.withholds(p) && !p.Seen()
 }
 
 func (c *Call) need(p Point) {

@@ -3,15 +3,18 @@ package order
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A Doubt keeps the work of failed timelines, and all that came after it, from counting as waited for. Other streams then
 // go on waiting for that work, and so learn of the failure. The zero value is ready.
 type Doubt struct {
 	mu sync.Mutex
-	// withheld has the latest mark that the host saw of each timeline.
+	// withheld has all the marks that the host saw of each timeline, as one.
 	withheld map[*Timeline]Mark
 	ended    bool
+	// counted is set once End has passed all the marks on.
+	counted atomic.Bool
 }
 
 // Add puts t in doubt.
@@ -28,9 +31,11 @@ func (d *Doubt) Add(t *Timeline) {
 	}
 }
 
-// awaited reports whether the host has waited for p, even if a doubt keeps that from counting. The caller holds the lock.
-func (tr *Tracker) awaited(p Point) bool {
-	return slices.ContainsFunc(tr.doubts, func(d *Doubt) bool { return d.withholds(p) }) || p.Seen()
+// withholds reports whether a doubt has a mark that includes p. The caller holds the lock, and must then look whether
+// p is Seen, as a doubt may have just ended.
+func (tr *Tracker) withholds(p Point) bool {
+	tr.doubts = slices.DeleteFunc(tr.doubts, (*Doubt).spent)
+	return slices.ContainsFunc(tr.doubts, func(d *Doubt) bool { return d.withholds(p) })
 }
 
 func (d *Doubt) withholds(p Point) bool {
@@ -44,11 +49,7 @@ func (d *Doubt) withholds(p Point) bool {
 	return false
 }
 
-func (d *Doubt) spent() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.ended && d.withheld == nil
-}
+func (d *Doubt) spent() bool { return d.counted.Load() }
 
 // NewOutcome returns a pending one, which ends the doubt when it becomes Known.
 func (d *Doubt) NewOutcome() *Outcome {
@@ -73,9 +74,7 @@ func (d *Doubt) End() {
 	for _, m := range marks {
 		m.HostSaw()
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.withheld = nil // only now, or awaited could miss them
+	d.counted.Store(true)
 }
 
 // withhold reports whether a doubt of p's timeline has taken m, which includes p.
@@ -92,8 +91,8 @@ func (d *Doubt) take(m Mark) bool {
 	} else if d.withheld == nil {
 		d.withheld = map[*Timeline]Mark{}
 	}
-	if d.withheld[m.Timeline].Period < m.Period {
-		d.withheld[m.Timeline] = m
-	}
+	// A later mark can lack what an earlier one had waited for.
+	old := d.withheld[m.Timeline]
+	d.withheld[m.Timeline] = Mark{Point{m.Timeline, max(m.Period, old.Period)}, old.waited.join(m)}
 	return true
 }

@@ -68,6 +68,20 @@ func TestAWithheldWaitIsNoRace(t *testing.T) {
 	assert.Len(t, points, 1, "it still waits, to learn of the failure")
 }
 
+func TestADoubtKeepsWhatAnEarlierMarkWaitedFor(t *testing.T) {
+	tr := new(Tracker)
+	failed, other := tr.NewTimeline("failed"), tr.NewTimeline("other")
+	var doubt Doubt
+	doubt.Add(failed)
+	before := other.Mark()
+	failed.Wait(before)
+	failed.Mark().HostSaw()
+	Mark{Point: failed.Mark().Point}.HostSaw()
+	require.False(t, before.Seen())
+	doubt.End()
+	assert.True(t, before.Seen())
+}
+
 // The model keeps every operation for ever, with its bytes and all that precede it spelled out as sets.
 type (
 	opSet   = map[int]bool
