@@ -74,7 +74,7 @@ func (s *Stream) String() string {
 	if q.Capture != nil {
 		return inspect.Summary(q.Life(), "capturing stream", traits...)
 	}
-	return inspect.Summary(q.Life(), fmt.Sprintf("stream %#x", q.Handle), traits...)
+	return inspect.Summary(q.Life(), fmt.Sprintf("stream %#x", q.Driver.ID()), traits...)
 }
 
 // String says whether the event is complete. It does not wait.

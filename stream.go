@@ -79,13 +79,11 @@ func (s *Stream) Handle() uintptr {
 	if q == nil || s.s.Closed() {
 		return 0
 	}
-	native, err := q.Real()
-	if err != nil {
-		q.Dev.Report("making a capture's stream", err)
-		return 0
+	handle, err := q.HandleIfOpen()
+	if q.Dev.Report("getting a stream's handle", err); handle != 0 {
+		(*core.Handle[*core.Queue])(s.core()).Expose()
 	}
-	(*core.Handle[*core.Queue])(s.core()).Expose()
-	return native.Handle
+	return handle
 }
 
 // Priority returns the priority that the stream was made with.
@@ -268,7 +266,7 @@ func (s *Stream) Native(reads, writes []*Buffer, f func(stream uintptr) error) (
 
 // Local returns a library's state for this stream, such as a cuBLAS handle, and calls create the first time that
 // key is asked for. The state is closed after the stream's last work, with the context current, and never during
-// a capture. State made in a capture lasts as long as the graph, and so does the memory of any buffer that create
+// a capture. If the GPU is busy, that is left until it is idle, even past Device.Close. State made in a capture lasts as long as the graph, and so does the memory of any buffer that create
 // allocates on s, even one that it closes. A failure is not remembered.
 func (s *Stream) Local(key any, create func() (io.Closer, error)) (value io.Closer, err error) {
 	return produce(s, "Local", func(w *core.Work) (io.Closer, error) { return w.Local(key, create) })

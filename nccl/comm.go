@@ -51,6 +51,8 @@ func newComm(dev *cuda.Device, rank, size int, session *rendezvous.Session) *Com
 	c := &Comm{dev: dev, rank: rank, size: size, life: lifetime.New(), session: session, serial: serials.Add(1), streams: new(lifetime.Counter)}
 	c.work = unexposed.NewAbortable(c.life.Failed(), dev)
 	c.life.BeforeAbort = c.work.FailUnfinished
+	gate := unexposed.Gate(dev)
+	c.life.AwaitIdle = func(ctx context.Context) error { return gate.WhenIdle(ctx, "NCCL", func() {}) }
 	if session != nil {
 		c.life.Follow(session.Lost())
 		context.AfterFunc(c.life.Failed(), func() { session.Leave(c.life.Failure()) })

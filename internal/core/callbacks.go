@@ -43,7 +43,7 @@ func (w *Work) Call(reads, writes []*Buffer, f func() error) error {
 	return w.Queue.Driver.Call(call)
 }
 
-// RunHostFunction gives f a goroutine of its own: runtime.Goexit on the driver's thread would end the process.
+// RunHostFunction gives f a goroutine of its own, so that the stream goes on after a runtime.Goexit.
 func (t *Task) RunHostFunction(f func() error) {
 	done := make(chan error)
 	go func() {
@@ -73,7 +73,13 @@ func (w *Work) Native(reads, writes []*Buffer, f func(stream uintptr) error) err
 	if err := w.Prepare(); err != nil {
 		return err
 	}
-	return w.OnRealQueue(func(q *Queue) error { return d.Ctx.Bind(func() error { return f(q.Handle) }) })
+	return w.OnRealQueue(func(q *Queue) error {
+		handle, err := q.Handle()
+		if err != nil {
+			return err
+		}
+		return q.Driver.Native(func() error { return f(handle) })
+	})
 }
 
 // OnRealQueue calls enqueue with the prepared work's stream or, in a capture, with one whose work the driver records.

@@ -173,11 +173,11 @@ func (q *Queue) outermost() *Queue {
 	return q
 }
 
-// failStream leaves err for the next Sync, or launch on Go memory, of the stream with that handle, which may be any of the GPU's Devices'.
-func (g *gpuState) failStream(handle uintptr, err error) {
+// failStream leaves err for the next Sync, or launch on Go memory, of the stream with that ID, which may be any of the GPU's Devices'.
+func (g *gpuState) failStream(id uintptr, err error) {
 	for d := range g.devices.Range {
 		for _, q := range d.(*Device).Queues() {
-			if q.Handle == handle {
+			if q.Driver.ID() == id {
 				(&Task{outcome: order.NewOutcome(), queue: q.outermost(), lostOutput: true}).Done(err)
 			}
 		}

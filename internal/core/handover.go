@@ -105,7 +105,7 @@ func (b *Buffer) Precede(consumer driver.Stream) error {
 
 // joinUsers makes the stream that used b last wait for the others, and returns its handle. If that stream might not
 // last, the Device's takes its place.
-func (b *Buffer) joinUsers() (uintptr, error) {
+func (b *Buffer) joinUsers() (handle uintptr, err error) {
 	users := b.Life.Users(nil)
 	if len(users) == 0 {
 		return b.Memory.producer.Handle, nil
@@ -114,7 +114,10 @@ func (b *Buffer) joinUsers() (uintptr, error) {
 	if q.Borrowed != nil || q.Uses.Closed() || q.IsPrivate() || q.Dev.gpu != b.Life.Dev.gpu {
 		q = b.Life.Dev.Stream.State
 	}
-	return q.Handle, q.whileAlive(func() error {
+	err = q.whileAlive(func() (err error) {
+		if handle, err = q.Handle(); err != nil {
+			return err
+		}
 		for _, other := range users {
 			if other == q {
 				continue
@@ -127,4 +130,5 @@ func (b *Buffer) joinUsers() (uintptr, error) {
 		}
 		return b.Life.UsedOn(q)
 	})
+	return handle, err
 }

@@ -1,13 +1,16 @@
 package core
 
 import (
+	"context"
 	"io"
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/multierr"
 
+	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/sys/goroutine"
 )
@@ -86,25 +89,50 @@ func (l *locals) fill(key any, entry *local, create func() (io.Closer, error)) (
 	return value, nil
 }
 
+// A promptCloser is a library's state whose Close makes no call that waits for the device. Any other might.
+type promptCloser interface{ ClosesPromptly() }
+
+// idleWait is how long a stream's release waits to close its state, before it leaves that for later.
+const idleWait = 100 * time.Millisecond
+
 // close closes the state of a finished queue, newest first, and then calls done.
 func (l *locals) close(q *Queue, done func()) {
 	if len(l.created) == 0 {
 		done()
 		return
 	}
-	q.Dev.gpu.captures.Outside(func() {
+	d, prompt := q.Dev, !slices.ContainsFunc(l.created, func(c io.Closer) bool {
+		_, ok := c.(promptCloser)
+		return !ok
+	})
+	closeNow := func() { l.closeAll(d) }
+	d.gpu.captures.Outside(func() {
 		defer done()
-		closeAll := func() (err error) {
-			for _, value := range slices.Backward(l.created) {
-				closingLocals.Run(struct{}{}, func() { err = multierr.Append(err, Recovering("a Local's Close", value.Close)) })
-			}
-			l.created, l.byKey = nil, nil
-			return err
+		if prompt {
+			closeNow()
+			return
 		}
-		// The second call does the closing if the context can no longer be bound.
-		err := multierr.Append(q.Dev.Ctx.Bind(closeAll), closeAll())
-		if q.Dev.Ctx.Err() == nil {
-			q.Dev.Report("closing a stream's local state", err)
+		ctx, cancel := context.WithTimeout(context.Background(), idleWait)
+		defer cancel()
+		if d.Gate().WhenIdle(ctx, "closing a stream", closeNow) != nil {
+			d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
+				d.gpu.captures.Outside(closeNow)
+				return nil
+			})})
 		}
 	})
+}
+
+func (l *locals) closeAll(d *Device) {
+	closeAll := func() (err error) {
+		for _, value := range slices.Backward(l.created) {
+			closingLocals.Run(struct{}{}, func() { err = multierr.Append(err, Recovering("a Local's Close", value.Close)) })
+		}
+		l.created, l.byKey = nil, nil
+		return err
+	}
+	// The second call does the closing if the context can no longer be bound.
+	if err := multierr.Append(d.Ctx.Bind(closeAll), closeAll()); err != nil && d.Ctx.Err() == nil {
+		d.Report("closing a stream's local state", err)
+	}
 }

@@ -75,6 +75,9 @@ func (w *Work) ForgetFollows() { empty(&w.call.Follows) }
 // order makes the stream wait for the earlier uses that the work conflicts with, or under DetectRaces refuses the work.
 func (w *Work) order() error {
 	q, c := w.Queue, &w.call
+	if c.Stalls {
+		q.Driver.MayWait()
+	}
 	if w.LongCopy && q.shared.awaited.Load() {
 		if err := q.checkpoint(); err != nil {
 			return err

@@ -50,7 +50,7 @@ func (d *Device) withProducer(p Producer, f func(driver.Stream, driver.Context) 
 // orderWith has the work ordered with p, unless that is no stream or the work's own.
 func (w *Work) orderWith(p Producer) {
 	q := w.Queue
-	own := p.Handle == 0 || p.Handle == q.Handle && (p.Handle != driver.DefaultStream || p.gpu == q.Dev.Properties.Ordinal)
+	own := p.Handle == 0 || p.Handle == q.handle.Load() && (p.Handle != driver.DefaultStream || p.gpu == q.Dev.Properties.Ordinal)
 	if !own && !slices.Contains(w.producers, p) {
 		w.producers, w.needsFinish, w.needsOrder = append(w.producers, p), true, true
 	}

@@ -39,7 +39,8 @@ type Queue struct {
 	// generation changes whenever the stream or one of its events is waited for, or kept is handed to the poller.
 	generation *atomic.Uint64
 
-	Handle   uintptr
+	// handle is 0 until Handle has returned it, unless the stream is borrowed.
+	handle   atomic.Uintptr
 	Priority int
 	parent   *Queue // of a branch of Parallel
 	// shared has no timeline in a capture.
@@ -69,7 +70,7 @@ type Queue struct {
 }
 
 func newQueue(stream driver.Stream) *Queue {
-	return &Queue{Driver: stream, generation: new(atomic.Uint64), Handle: stream.Handle(), destroyed: make(chan struct{}), serialized: turnstile.New(stream)}
+	return &Queue{Driver: stream, generation: new(atomic.Uint64), destroyed: make(chan struct{}), serialized: turnstile.New(stream)}
 }
 
 // NewQueue makes a stream of our own.
@@ -96,6 +97,7 @@ func (d *Device) BorrowQueue(handle uintptr) (*Queue, error) {
 	}
 	q := newQueue(stream)
 	q.Borrowed = &borrowedEvent{}
+	q.handle.Store(stream.ID())
 	return q, d.openQueue(q)
 }
 
@@ -116,6 +118,30 @@ func (d *Device) openQueue(q *Queue) error {
 	}
 	q.latest.Store(q) // so that its own release waits for a guarded launch too
 	return nil
+}
+
+// Handle returns the driver's, for C code. The caller holds q.
+func (q *Queue) Handle() (uintptr, error) {
+	if handle := q.handle.Load(); handle != 0 {
+		return handle, nil
+	}
+	handle, err := q.Driver.Handle()
+	if err == nil {
+		q.Dev.gpu.streams.alias(q.shared, handle)
+		q.handle.Store(handle)
+	}
+	return handle, err
+}
+
+// HandleIfOpen is Handle for a caller that does not hold q, which may be a capture's.
+func (q *Queue) HandleIfOpen() (handle uintptr, err error) {
+	if q, err = q.Real(); err == nil {
+		err = q.whileAlive(func() (err error) {
+			handle, err = q.Handle()
+			return err
+		})
+	}
+	return handle, err
 }
 
 // TypeName implements State.

@@ -68,17 +68,17 @@ func (d *Device) Trim() error { return d.trim([]*Device{d}, time.Now().Add(recla
 // trim is Trim with the pools of devices, which the caller holds.
 func (d *Device) trim(devices []*Device, deadline time.Time) error {
 	// The first pass turns cached blocks into frees, which count only once their streams have reached them.
-	if err := d.Ctx.Trim(); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
+	if err := d.Ctx.Trim(ctx); err != nil {
+		return err
+	}
 	for _, each := range devices {
 		if err := each.awaitFrees(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
 	}
-	err := d.Ctx.Trim()
+	var err error
 	for _, each := range devices {
 		for _, r := range each.Resources() {
 			if pool, ok := r.owner.(Trimmer); ok {
@@ -86,7 +86,7 @@ func (d *Device) trim(devices []*Device, deadline time.Time) error {
 			}
 		}
 	}
-	return err
+	return multierr.Append(err, d.Ctx.Trim(ctx))
 }
 
 func (d *Device) awaitFrees(ctx context.Context) error {

@@ -49,7 +49,8 @@ func (d *Device) streamKey(handle uintptr, gpu int) streamKey {
 // A sharedStream gives one of the driver's streams one timeline, however many Queues wrap it.
 type sharedStream struct {
 	*order.Timeline
-	key streamKey
+	// key is the one that it was opened by. For one of our own, alias has its handle, once C code may have that.
+	key, alias streamKey
 	// queues is replaced, under the group's lock, and never changed.
 	queues            atomic.Pointer[[]*Queue]
 	producer, detects bool
@@ -74,7 +75,11 @@ func (g *streamGroup) findOrAdd(d *Device, key streamKey, name string) *sharedSt
 
 func (g *streamGroup) removeIfUnused(s *sharedStream) {
 	if !s.producer && len(*s.queues.Load()) == 0 {
-		delete(g.byKey, s.key)
+		for _, key := range []streamKey{s.key, s.alias} {
+			if g.byKey[key] == s {
+				delete(g.byKey, key)
+			}
+		}
 		delete(g.byTimeline, s.Timeline)
 		if !s.detects { // To DetectRaces, only a wait of the program makes work done.
 			s.Close()
@@ -85,12 +90,17 @@ func (g *streamGroup) removeIfUnused(s *sharedStream) {
 func (g *streamGroup) open(q *Queue, name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	q.shared = g.findOrAdd(q.Dev, q.Dev.streamKey(q.Handle, q.Dev.Properties.Ordinal), name)
-	if q.Borrowed == nil { // The driver's stream may have been a branch before.
-		q.shared.LeaveBranch()
-	}
+	q.shared = g.findOrAdd(q.Dev, q.Dev.streamKey(q.Driver.ID(), q.Dev.Properties.Ordinal), name)
 	queues := append(slices.Clip(*q.shared.queues.Load()), q)
 	q.shared.queues.Store(&queues)
+}
+
+// alias lets s be found by its handle, which may have been that of a stream that is closed.
+func (g *streamGroup) alias(s *sharedStream, handle uintptr) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.alias = streamKey{handle: handle}
+	g.byKey[s.alias] = s
 }
 
 // close is for a queue whose work is done.

@@ -38,12 +38,11 @@ type Context interface {
 
 	// AllocHost returns Pinned or Managed memory, which the host may use at once. bytes is above zero.
 	AllocHost(kind MemoryKind, bytes int) (Ptr, error)
-	// FreeHost may block until running kernels end.
 	FreeHost(kind MemoryKind, p Ptr, bytes int) error
 	// Locate says what p points into. An address that the back end does not know is Unknown, not an error.
 	Locate(p Ptr) (Location, error)
-	// Trim gives cached memory back to the system.
-	Trim() error
+	// Trim gives cached memory back to the system. What needs an idle device is left for later, if ctx ends first.
+	Trim(ctx context.Context) error
 
 	// Compile compiles and loads. ctx cancels the wait.
 	Compile(ctx context.Context, req object.Request) (Module, error)
@@ -57,14 +56,20 @@ type Context interface {
 	Bind(f func() error) error
 	// Err is the first fatal error, which matches ErrDeviceLost, or nil.
 	Err() error
-	// Release undoes one opening of the context.
+	// Release undoes one opening of the context. The last gives the device back.
 	Release() error
 }
 
 // A Stream is a queue of work. Sizes are above zero.
 type Stream interface {
-	// Handle is never 0, 1 or 2 for a stream made by NewStream.
-	Handle() uintptr
+	// ID tells open streams apart. A borrowed stream's is its handle.
+	ID() uintptr
+	// Handle is never 0, 1 or 2 for a stream made by NewStream. It can cost the stream more than ID does.
+	Handle() (uintptr, error)
+	// Native is Context.Bind for C code that enqueues through Handle, which must have been called.
+	Native(f func() error) error
+	// MayWait says that the next work may wait for what the program does later.
+	MayWait()
 	// Capturing reports whether the stream is recording a graph.
 	Capturing() (bool, error)
 
@@ -78,7 +83,7 @@ type Stream interface {
 	Upload(dst Ptr, src []byte) error
 	Download(dst []byte, src Ptr) error
 
-	// Call enqueues a host function. It is skipped once the context is lost.
+	// Call enqueues a host function, which holds up no other stream's. It is skipped once the context is lost.
 	Call(f *HostFunc) error
 	// BeginFragment records what C code enqueues through Handle, instead of running it, until EndFragment,
 	// which returns nil if that was nothing. The stream is not otherwise used in between.
@@ -128,10 +133,9 @@ type Module interface {
 	Globals() []ctype.Global
 	// Log holds the compiler's warnings.
 	Log() string
-	// Function finishes loading a kernel, so that its first launch does not wait for the device.
+	// Function readies a kernel, so that its first launch does not wait for the device.
 	Function(symbol string) (Function, error)
 	Global(symbol string) (p Ptr, bytes int, err error)
-	// Unload may block until running kernels end.
 	Unload() error
 }
 

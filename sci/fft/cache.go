@@ -1,11 +1,10 @@
 package fft
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"sync"
-
-	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/internal/cufft"
@@ -20,6 +19,7 @@ const maxPlans = 32
 type planCache struct {
 	mu    sync.Mutex
 	frame *nvlib.Frame
+	owner nvlib.Owner
 	plans []*nativePlan // the most recently used last
 }
 
@@ -50,20 +50,35 @@ type cacheKey struct{}
 
 // acquire finds or makes a plan of the call's stream, which lasts until it is released. It is nil on failure.
 func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
-	local, err := c.Stream.Local(cacheKey{}, func() (io.Closer, error) { return &planCache{frame: new(nvlib.Frame)}, nil })
+	local, err := c.Stream.Local(cacheKey{}, func() (io.Closer, error) {
+		return &planCache{frame: new(nvlib.Frame), owner: nvlib.OwnerOf(c.Stream)}, nil
+	})
 	if c.Check(err); err != nil {
 		return nil, nil
 	}
 	cache := local.(*planCache)
-	plan := cache.find(key)
-	if plan == nil {
-		plan = &nativePlan{key: key, users: 1}
-		// Planning is slow, and may wait for the device, so it does not hold the cache's lock.
-		if c.Check(nvlib.Prepare(c.Stream, func() error { return cache.add(plan) })); !c.OK() {
-			return nil, nil
-		}
+	if plan := cache.find(key); plan != nil {
+		return cache, plan
 	}
+	plan := &nativePlan{key: key, users: 1}
+	if closed, ok := cache.owner.Reuse(key.kind()); ok {
+		plan.handle, plan.workBytes = closed.Handle, closed.Bytes
+	} else if c.Check(nvlib.Plan(c.Stream, "planning an FFT", plan.create)); !c.OK() {
+		if plan.handle != 0 {
+			cache.owner.Destroy("", plan.object())
+		}
+		return nil, nil
+	}
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	cache.plans = append(cache.plans, plan)
 	return cache, plan
+}
+
+func (k planKey) kind() string { return fmt.Sprint("FFT ", k) }
+
+func (p *nativePlan) object() nvlib.Object {
+	return nvlib.Object{Handle: p.handle, Destroy: cufft.Destroy, Bytes: p.workBytes}
 }
 
 func (pc *planCache) find(key planKey) *nativePlan {
@@ -79,23 +94,13 @@ func (pc *planCache) find(key planKey) *nativePlan {
 	return plan
 }
 
-func (pc *planCache) add(plan *nativePlan) error {
+func (p *nativePlan) create() error {
 	frame := new(nvlib.Frame)
 	handle, at := frame.Result()
 	if err := frame.Call(cufft.Create, at); err != nil {
 		return err
 	}
-	plan.handle = int(int32(*handle))
-	if err := plan.build(frame); err != nil {
-		return multierr.Append(err, frame.Call(cufft.Destroy, plan.handle))
-	}
-	pc.mu.Lock()
-	defer pc.mu.Unlock()
-	pc.plans = append(pc.plans, plan)
-	return nil
-}
-
-func (p *nativePlan) build(frame *nvlib.Frame) error {
+	p.handle = int(int32(*handle))
 	if err := frame.Call(cufft.SetAutoAllocation, p.handle, 0); err != nil {
 		return err
 	}
@@ -111,43 +116,23 @@ func (p *nativePlan) build(frame *nvlib.Frame) error {
 	return err
 }
 
-func (pc *planCache) native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream int) error) error {
-	return nvlib.Native(s, reads, writes, func(stream uintptr) error {
+func (pc *planCache) native(s *cuda.Stream, plan *nativePlan, reads, writes []*cuda.Buffer, f func(stream int) error) error {
+	return nvlib.Native(s, nvlib.Use{Name: cufft.Exec.Name, Variant: nvlib.Variant(plan.key)}, reads, writes, func(stream uintptr) error {
 		pc.mu.Lock()
 		defer pc.mu.Unlock()
 		return f(int(stream))
 	})
 }
 
-// release ends a use of plan. It destroys that plan if asked, or else the oldest if there are too many, after
-// waiting for the stream. A capture's plans stay, for its graph.
-func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) error {
-	victim := pc.leave(plan, destroy, s.Capturing())
-	if victim == nil {
-		return nil
+// release ends a use of plan. It destroys that plan if asked, or else the oldest if there are too many. A capture's plans
+// stay, for its graph.
+func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) {
+	if victim := pc.leave(plan, destroy, s.Capturing()); victim != nil {
+		pc.owner.Destroy("", victim.object()) // It may still be running, so no other stream can have it.
 	}
-	if err := waitFor(s); err != nil {
-		pc.leave(victim, false, true)
-		return err
-	}
-	return nvlib.Prepare(s, func() error {
-		pc.mu.Lock()
-		pc.plans = slices.DeleteFunc(pc.plans, func(p *nativePlan) bool { return p == victim })
-		pc.mu.Unlock()
-		return new(nvlib.Frame).Call(cufft.Destroy, victim.handle)
-	})
 }
 
-// waitFor is not Sync, which would take the failures of other callers' work on s.
-func waitFor(s *cuda.Stream) error {
-	done, err := s.Record(nil)
-	if err != nil {
-		return err
-	}
-	return multierr.Append(done.Sync(), done.Close())
-}
-
-// leave ends a use of plan, and returns the plan to destroy, if there is one, which nobody can then find.
+// leave ends a use of plan, and returns the plan to destroy, if there is one.
 func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan {
 	pc.mu.Lock()
 	defer pc.mu.Unlock()
@@ -160,25 +145,27 @@ func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan 
 		}
 	}
 	switch {
-	case keepAll:
+	case keepAll || pc.plans == nil: // Close has taken them all.
 		return nil
 	case destroy && plan.users == 0:
 		victim = plan
 	case idle <= maxPlans:
 		return nil
 	}
-	victim.key, victim.users = planKey{}, 1 // It stays in the list, for Close, until it is destroyed.
+	pc.plans = slices.DeleteFunc(pc.plans, func(p *nativePlan) bool { return p == victim })
 	return victim
 }
 
 // Close is called by the stream, after its last work.
-func (pc *planCache) Close() (err error) {
+func (pc *planCache) Close() error {
 	pc.mu.Lock()
 	plans := pc.plans
 	pc.plans = nil
 	pc.mu.Unlock()
 	for _, plan := range plans {
-		err = multierr.Append(err, new(nvlib.Frame).Call(cufft.Destroy, plan.handle))
+		pc.owner.Destroy(plan.key.kind(), plan.object())
 	}
-	return err
+	return nil
 }
+
+func (*planCache) ClosesPromptly() {}

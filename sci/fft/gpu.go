@@ -15,7 +15,7 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 	if plan == nil {
 		return
 	}
-	defer func() { c.Check(cache.release(c.Stream, plan, false)) }()
+	defer cache.release(c.Stream, plan, false)
 	reads, writes, direction := []*cuda.Buffer{in}, []*cuda.Buffer{out}, cufft.Forward
 	if plan.workBytes > 0 {
 		if work == nil {
@@ -32,7 +32,7 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 		reads, writes = nil, append(writes, in)
 	}
 	c.Do(func() error {
-		return cache.native(c.Stream, reads, writes, func(stream int) error {
+		return cache.native(c.Stream, plan, reads, writes, func(stream int) error {
 			err := cache.frame.Call(cufft.SetStream, plan.handle, stream)
 			if err == nil && plan.workBytes > 0 {
 				err = cache.frame.Call(cufft.SetWorkArea, plan.handle, int(unexposed.Ptr(work)))

@@ -1,7 +1,6 @@
 package fft
 
 import (
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -86,16 +85,13 @@ func (p *Plan) WorkBytes() int {
 	return p.native.workBytes
 }
 
-// Close waits for the Plan's stream, and frees its tables. Closing that stream frees them too.
+// Close frees the Plan's tables, once the GPU is idle. Closing that stream frees them too.
 func (p *Plan) Close() error {
 	if p == nil || p.transform == nil {
 		return errclass.InCallOf("", "fft.Plan.Close", errclass.Invalid("the Plan is nil or a zero value; use NewPlan"))
 	}
-	if p.closed.Swap(true) || p.native == nil {
-		return nil
-	}
-	if err := p.cache.release(p.stream, p.native, true); !errors.Is(err, cuda.ErrClosed) {
-		return errclass.InCallOf("", "fft.Plan.Close", err)
+	if !p.closed.Swap(true) && p.native != nil {
+		p.cache.release(p.stream, p.native, true)
 	}
 	return nil
 }

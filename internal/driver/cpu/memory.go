@@ -16,7 +16,7 @@ func (d *device) MemoryInfo() (free, total int, err error) {
 	return free, total, nil
 }
 
-func (d *device) Trim() error {
+func (d *device) Trim(context.Context) error {
 	d.arena.Trim()
 	return nil
 }

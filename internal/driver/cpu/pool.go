@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"os"
@@ -137,7 +138,7 @@ func (p *pool) Reserved() (now, peak int, err error) {
 	return p.held, p.peak, nil
 }
 
-func (p *pool) Trim(int) error { return p.d.Trim() }
+func (p *pool) Trim(int) error { return p.d.Trim(context.Background()) }
 
 func (p *pool) SetAccess(int, bool) error {
 	return errclass.Unsupported("a CPU device stands alone")

@@ -98,15 +98,15 @@ func TestFreeWaitsForTheStream(t *testing.T) {
 
 func TestBorrowStream(t *testing.T) {
 	r, other := open(t, cpu.Options{}), open(t, cpu.Options{})
-	borrowed, err := r.device.BorrowStream(r.stream.Handle())
+	borrowed, err := r.device.BorrowStream(r.stream.ID())
 	require.NoError(t, err)
 	require.NoError(t, borrowed.Destroy())
-	_, err = r.device.BorrowStream(r.stream.Handle())
+	_, err = r.device.BorrowStream(r.stream.ID())
 	require.NoError(t, err)
 	require.NoError(t, r.stream.Destroy())
-	_, err = r.device.BorrowStream(r.stream.Handle())
+	_, err = r.device.BorrowStream(r.stream.ID())
 	require.NoError(t, err, "a handle outlives its stream, as on a GPU")
-	for _, handle := range []uintptr{0, 1, 2, other.stream.Handle()} {
+	for _, handle := range []uintptr{0, 1, 2, other.stream.ID()} {
 		_, err = r.device.BorrowStream(handle)
 		require.ErrorIs(t, err, errclass.ErrInvalid)
 	}

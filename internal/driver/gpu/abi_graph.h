@@ -34,6 +34,15 @@ typedef struct {
 	size_t WidthInBytes, Height, Depth;
 } CUDA_MEMCPY3D;
 
+typedef union {
+	struct {
+		int operation;
+		CUdeviceptr address;
+		uint32_t value;
+	} waitValue, writeValue;
+	uint64_t pad[6];
+} CUstreamBatchMemOpParams;
+
 typedef struct {
 	int type;
 	int pad1[3];
@@ -75,6 +84,11 @@ typedef struct {
 			CUdeviceptr dptr;
 		} free;
 		struct {
+			CUcontext ctx;
+			unsigned count;
+			CUstreamBatchMemOpParams *paramArray;
+		} memOp;
+		struct {
 			CUgraphConditionalHandle handle;
 			int type;
 			unsigned size;
@@ -101,7 +115,10 @@ enum {
 	CU_GRAPH_NODE_TYPE_EVENT_RECORD = 7,
 	CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
 	CU_GRAPH_NODE_TYPE_MEM_FREE = 11,
+	CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
 	CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
+	CU_STREAM_MEM_OP_WAIT_VALUE_32 = 1,
+	CU_STREAM_MEM_OP_WRITE_VALUE_32 = 2,
 	CU_GRAPH_COND_TYPE_IF = 0,
 	CU_GRAPH_COND_TYPE_WHILE = 1,
 	CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH = 1,

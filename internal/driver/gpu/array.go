@@ -8,8 +8,6 @@ import "C"
 import (
 	"fmt"
 
-	"go.uber.org/multierr"
-
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/object/ctype"
 )
@@ -33,6 +31,9 @@ type array struct {
 
 // NewArray implements driver.Texturer.
 func (c *Context) NewArray(shape driver.ArrayShape) (driver.Array, error) {
+	if a, ok := c.gate.Reuse(arrayKey(shape)).(*array); ok {
+		return a, nil
+	}
 	described := &C.CUDA_ARRAY3D_DESCRIPTOR{
 		Width: C.size_t(shape.Width), Height: C.size_t(shape.Height), Depth: C.size_t(shape.Depth),
 		Format: formatOf(shape.Texel), NumChannels: C.uint(shape.Texel.Channels),
@@ -50,7 +51,8 @@ func (c *Context) NewArray(shape driver.ArrayShape) (driver.Array, error) {
 	a.mipmap = mipmap
 	for i := range a.levels {
 		if err := c.check("cuMipmappedArrayGetLevel", C.gc_cuMipmappedArrayGetLevel(c.handle, &a.levels[i], mipmap, C.uint(i))); err != nil {
-			return nil, multierr.Append(err, a.Destroy())
+			c.gate.Later(driver.Release{Object: a})
+			return nil, err
 		}
 	}
 	return a, nil
@@ -76,13 +78,24 @@ func (a *array) Copy(on driver.Stream, level int, dense driver.Ptr, toArray bool
 		job.srcMemoryType, job.srcArray = C.CU_MEMORYTYPE_ARRAY, a.levels[level]
 		job.dstMemoryType, job.dstDevice, job.dstPitch, job.dstHeight = C.CU_MEMORYTYPE_UNIFIED, C.CUdeviceptr(dense), row, rows
 	}
-	return a.c.check("cuMemcpy3DAsync", inTurn(on, func(stream C.CUstream) C.CUresult { return C.gc_cuMemcpy3DAsync(a.c.handle, &job, stream) }))
+	return enqueueOn(on, "cuMemcpy3DAsync", func(stream C.CUstream) C.CUresult { return C.gc_cuMemcpy3DAsync(a.c.handle, &job, stream) })
+}
+
+func arrayKey(shape driver.ArrayShape) driver.ReuseKey {
+	return driver.ReuseKey{Kind: fmt.Sprint("array ", shape)}
 }
 
 func (a *array) Destroy() error {
+	width, height, depth := a.shape.Level(0)
+	a.c.gate.Later(driver.Release{Object: a, Key: arrayKey(a.shape), Bytes: width * max(height, 1) * max(depth, 1) * a.shape.Texel.Bytes()})
+	return nil
+}
+
+// Release implements driver.Releaser.
+func (a *array) Release() error {
 	c := a.c
 	if a.mipmap != 0 {
-		return c.released("cuMipmappedArrayDestroy", c.blocking.do(func() C.CUresult { return C.gc_cuMipmappedArrayDestroy(c.handle, a.mipmap) }))
+		return c.released("cuMipmappedArrayDestroy", C.gc_cuMipmappedArrayDestroy(c.handle, a.mipmap))
 	}
-	return c.released("cuArrayDestroy", c.blocking.do(func() C.CUresult { return C.gc_cuArrayDestroy(c.handle, a.levels[0]) }))
+	return c.released("cuArrayDestroy", C.gc_cuArrayDestroy(c.handle, a.levels[0]))
 }

@@ -114,7 +114,8 @@ func (c *blockCache) observeMark() error {
 	if c.mark == nil {
 		return nil
 	}
-	return c.mark.observe()
+	_, err := c.mark.observe(spinTime)
+	return err
 }
 
 // evictBlocks runs under the cache's lock, which keeps Destroy from taking the stream away meanwhile.
@@ -124,7 +125,7 @@ func (s *stream) evictBlocks(keep int) (err error) {
 		oldest := c.blocks[0]
 		c.blocks = slices.Delete(c.blocks, 0, 1)
 		c.bytes -= oldest.bytes
-		err = multierr.Append(err, s.freeBlock(oldest.p))
+		err = multierr.Append(err, s.freeBlock(oldest.p, oldest.bytes))
 	}
 	return err
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
+
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
@@ -18,8 +20,10 @@ import (
 
 // A built graph is the driver's form of a driver.Graph.
 type built struct {
-	root  C.CUgraph
-	flags C.ulonglong
+	root C.CUgraph
+	// context is the one that its nodes run in.
+	context C.CUcontext
+	flags   C.ulonglong
 	// nodes are in the order that they were added. spans has, for each driver.Node's ID, the range that it added.
 	nodes []C.CUgraphNode
 	spans []span
@@ -27,9 +31,14 @@ type built struct {
 	kernels []bool
 	// topology lists each node's type and edges. In two graphs with equal topology, the nodes correspond by index.
 	topology []int
-	// fixed graphs have conditionals or memory nodes, and are never updated in place.
-	fixed  bool
-	placed driver.Relocations
+	// fixed graphs have memory nodes, and are never updated in place.
+	fixed bool
+	// conditional is set if it has a conditional, and outside if it has events or host functions.
+	conditional, outside bool
+	// room is the most that an executable can take, and continued says which nodes' branches go on in a later node.
+	room      gate.Room
+	continued []bool
+	placed    driver.Relocations
 	// output is that of a kernel that prints, if there is one.
 	output *driver.Output
 }
@@ -59,7 +68,7 @@ func (c *Context) build(g *driver.Graph) (*built, error) {
 	}
 	n := len(g.Nodes)
 	b := &builder{c: c, graph: root, built: &built{
-		root: root, placed: driver.Relocations{},
+		root: root, context: c.handle, placed: driver.Relocations{},
 		nodes: make([]C.CUgraphNode, 0, n), spans: make([]span, 0, n), kernels: make([]bool, 0, n), topology: make([]int, 0, 3*n),
 	}}
 	if err := b.addGraph(g); err != nil {
@@ -135,8 +144,9 @@ func (b *builder) addOp(op driver.Op) (err error) {
 	var n C.gc_node
 	switch op := op.(type) {
 	case *driver.HostFunc:
-		n = C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_HOST, handle: C.uint64_t(tokenFor(op))}
+		return b.addCall(op)
 	case *driver.EventOp:
+		b.outside = true
 		n = C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_EVENT_RECORD, handle: C.uint64_t(op.Event.Handle())}
 		if op.Wait {
 			n._type = C.CU_GRAPH_NODE_TYPE_WAIT_EVENT
@@ -213,7 +223,13 @@ func (b *builder) advance(kind int, added C.gc_added) error {
 		return err
 	}
 	b.topology = append(append(b.topology, kind, len(b.tail)), b.tail...)
-	b.tail = append(b.tail[:0], len(b.nodes))
+	if i := slices.IndexFunc(b.tail, func(i int) bool { return !b.continued[i] }); i >= 0 {
+		b.continued[b.tail[i]] = true
+	} else {
+		b.room.Streams++
+	}
+	b.room.Nodes++
+	b.tail, b.continued = append(b.tail[:0], len(b.nodes)), append(b.continued, false)
 	b.nodes, b.kernels = append(b.nodes, added.node), append(b.kernels, kind == C.CU_GRAPH_NODE_TYPE_KERNEL)
 	return nil
 }

@@ -25,7 +25,7 @@ type conditionJob struct {
 // addConditional gives each body an if or while node of its own, which is all that the oldest driver has.
 // Every condition is decided before the first body runs, since a body may change the value.
 func (b *builder) addConditional(c *driver.Conditional) error {
-	b.fixed = true
+	b.conditional = true
 	type choice struct {
 		job  conditionJob
 		body *driver.Graph
@@ -64,6 +64,7 @@ func (b *builder) addBody(job conditionJob, body *driver.Graph, loop bool) error
 	if loop {
 		n.value = C.CU_GRAPH_COND_TYPE_WHILE
 	}
+	b.topology = append(b.topology, -2, int(n.value), b.depth)
 	graph, err := b.add(n)
 	if err != nil {
 		return err

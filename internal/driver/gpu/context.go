@@ -12,22 +12,25 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
+
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/gpu/staging"
 	"github.com/gocudacore/cuda/internal/driver/poll"
-	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// A Context is a GPU's primary context. It is retained for the life of the process: the last release would
-// reset it under other libraries that forgot to retain it, and starting again takes a large part of a second.
+// A Context is a GPU's primary context.
 type Context struct {
 	handle     C.CUcontext
 	device     C.CUdevice
 	properties driver.Properties
 	fault      *atomic.Pointer[error]
-	opens      atomic.Int64
+	// whole is the Context itself, unless that only makes a share's graph nodes.
+	whole *Context
+	gate  *gate.Gate
+	lifetime
 
 	// pool is our own, so that the settings of the default one stay as other libraries left them. 0 if unsupported.
 	pool         C.CUmemoryPool
@@ -37,107 +40,34 @@ type Context struct {
 	setCondition builtin
 	watcher      builtin
 
-	idleEvents    idle[C.CUevent]
-	idleStreams   idle[C.CUstream] // by priority
-	idlePinned    hostCache
-	closedModules idle[C.CUmodule]
-	idleSignals   idle[driver.Ptr]
+	idleEvents  idle[C.CUevent]
+	idlePools   idle[C.CUmemoryPool] // by their most bytes
+	idlePinned  hostCache
+	idleSignals idle[driver.Ptr]
+	// registers is set if host memory that we map ourselves can be pinned, and keeps its address.
+	registers bool
+	// advised is set once any managed memory has been.
+	advised   atomic.Bool
+	firstUses firstUses
+
+	// waits is read-locked by each query of a stream or event, and guards gone.
+	waits sync.RWMutex
+	gone  bool
+	// updating is read-locked while a closed executable is updated, and locked to unload a module.
+	updating sync.RWMutex
 
 	poller   poll.Poller
 	spinners atomic.Int32
 	threads
 	openStreams atomic.Int32
 	// probe is an idle stream: asking whether it is done makes the driver report a fault.
-	probe C.CUstream
+	probe *stream
 	// printers counts loaded modules that can print.
 	printers atomic.Int32
 	prints   printCounts
 	// recurses is set once a kernel whose stack is unbounded has been loaded.
 	recurses atomic.Bool
 	splits   splits
-}
-
-var contexts struct {
-	sync.Mutex
-	byOrdinal map[int]func() (*Context, error)
-}
-
-// Open returns the primary context of a GPU, with its limits raised to at least those given.
-func Open(ordinal int, limits driver.Limits) (driver.Context, error) {
-	if err := initialised(); err != nil {
-		return nil, err
-	}
-	n, err := Count()
-	if err != nil {
-		return nil, err
-	}
-	if ordinal < 0 || ordinal >= n {
-		return nil, errclass.Errorf(errclass.ErrNoDevice, "there is no GPU %d: the driver sees %d, numbered from 0", ordinal, n)
-	}
-	c, err := primary(ordinal)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.Err(); err != nil {
-		return nil, err
-	}
-	if err := c.applyLimits(limits); err != nil {
-		return nil, err
-	}
-	c.opens.Add(1)
-	return c, nil
-}
-
-func primary(ordinal int) (*Context, error) {
-	contexts.Lock()
-	start := contexts.byOrdinal[ordinal]
-	if start == nil {
-		if contexts.byOrdinal == nil {
-			contexts.byOrdinal = map[int]func() (*Context, error){}
-		}
-		start = sync.OnceValues(func() (*Context, error) {
-			c, err := retainPrimary(ordinal)
-			if err != nil {
-				// The GPU may only be full or busy for now.
-				contexts.Lock()
-				delete(contexts.byOrdinal, ordinal)
-				contexts.Unlock()
-			}
-			return c, err
-		})
-		contexts.byOrdinal[ordinal] = start
-	}
-	contexts.Unlock()
-	return start()
-}
-
-func retainPrimary(ordinal int) (*Context, error) {
-	device, properties, err := readProperties(ordinal)
-	if err != nil {
-		return nil, err
-	}
-	var handle C.CUcontext
-	if err := statusError("cuDevicePrimaryCtxRetain", C.gc_cuDevicePrimaryCtxRetain(0, &handle, device)); err != nil {
-		return nil, err
-	}
-	c := &Context{handle: handle, device: device, properties: properties, fault: new(atomic.Pointer[error]), threads: newThreads()}
-	if err := c.start(); err != nil {
-		return nil, multierr.Append(err, c.undoStart())
-	}
-	return c, nil
-}
-
-// undoStart destroys what a failed start made, as another library may keep the context from being reset.
-func (c *Context) undoStart() (err error) {
-	for _, b := range []builtin{c.mover, c.setCondition, c.watcher} {
-		if b.module != 0 {
-			err = multierr.Append(err, c.unload(b.module))
-		}
-	}
-	if c.pool != 0 {
-		err = multierr.Append(err, c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, c.pool)))
-	}
-	return multierr.Append(err, statusError("cuDevicePrimaryCtxRelease", C.gc_cuDevicePrimaryCtxRelease(0, c.device)))
 }
 
 // start makes what every context needs, now, because loading code later would wait for running kernels.
@@ -159,12 +89,18 @@ func (c *Context) start() error {
 	if err := c.watcher.load(c, watchPTX, "gocuda_watch"); err != nil {
 		return err
 	}
-	// This comes last, as streams are never destroyed.
-	var probe C.CUstream
-	if err := c.check("cuStreamCreate", C.gc_cuStreamCreateWithPriority(c.handle, &probe, C.CU_STREAM_NON_BLOCKING, 0)); err != nil {
+	registers, err := c.Attribute(C.CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)
+	if c.registers = registers != 0; err != nil {
 		return err
 	}
-	c.probe = probe
+	if err := c.gate.Refill(); err != nil {
+		return err
+	}
+	probe, err := gateDriver{c}.CreateStream(gate.Class{})
+	if err != nil {
+		return err
+	}
+	c.probe = c.borrow(probe)
 	c.staging = staging.NewPool(c, staging.DefaultTuning())
 	return nil
 }
@@ -211,18 +147,10 @@ func (c *Context) Err() error {
 	}
 	// Only a fault counts, which ready records for lost. A probe that times out is not one.
 	_ = poll.Detach(ctx, func() (poll.Rest, error) {
-		_, err := c.ready("cuStreamQuery", C.gc_spin_stream(c.handle, c.probe, 0))
+		_, err := c.ready("cuStreamQuery", c.spinOnStream(C.CUstream(c.probe.id), 0))
 		logFailure(c.unlessLost(err))
 		<-c.probing
 		return nil, nil
 	})
 	return c.lost()
-}
-
-// Release implements driver.Context. The last one gives back the memory that is cached.
-func (c *Context) Release() error {
-	if c.opens.Add(-1) > 0 {
-		return nil
-	}
-	return c.Trim()
 }

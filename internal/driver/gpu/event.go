@@ -49,7 +49,7 @@ func (c *Context) newEvent(timing bool) (*event, error) {
 func (e *event) Handle() uintptr { return uintptr(e.handle) }
 
 func (e *event) Done() (bool, error) {
-	return e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, 0))
+	return e.c.ready("cuEventQuery", e.spin(0))
 }
 
 func (e *event) Since(start driver.Event) (int64, error) {
@@ -69,5 +69,7 @@ func (e *event) free() error {
 	if e.reusable && e.c.idleEvents.put(0, e.handle, maxIdleEvents) {
 		return nil
 	}
-	return e.c.released("cuEventDestroy", e.c.brief.do(func() C.CUresult { return C.gc_cuEventDestroy(e.c.handle, e.handle) }))
+	return e.c.released("cuEventDestroy", e.c.brief.do(func() C.CUresult {
+		return e.c.besideWaits(func() C.CUresult { return C.gc_cuEventDestroy(e.c.handle, e.handle) })
+	}))
 }

@@ -7,8 +7,13 @@ import "C"
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"unsafe"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"go.uber.org/multierr"
 
@@ -21,6 +26,9 @@ type executable struct {
 	*built
 	c      *Context
 	handle C.CUgraphExec
+	lease  gate.Lease
+	// last is the stream of the latest launch.
+	last *stream
 }
 
 // Instantiate implements driver.Context.
@@ -38,11 +46,21 @@ func (c *Context) Instantiate(g *driver.Graph) (driver.Executable, error) {
 
 // instantiate takes over b, even if it fails.
 func (c *Context) instantiate(b *built) (*executable, error) {
+	var reused *executable
 	var handle C.CUgraphExec
-	if err := c.check("cuGraphInstantiate", C.gc_cuGraphInstantiateWithFlags(c.handle, &handle, b.root, b.flags)); err != nil {
+	defer warnIfSlow("instantiating a large graph")()
+	lease, err := c.whole.gate.WithRoom(context.Background(), b.room, func() bool {
+		reused = c.reuseExecutable(b)
+		return reused != nil
+	}, func() error {
+		return c.check("cuGraphInstantiate", C.gc_cuGraphInstantiateWithFlags(c.handle, &handle, b.root, b.flags))
+	})
+	if err != nil {
 		return nil, multierr.Append(err, c.destroyGraph(b.root))
+	} else if reused != nil {
+		return reused, nil
 	}
-	e := &executable{built: b, c: c, handle: handle}
+	e := &executable{built: b, c: c, handle: handle, lease: lease}
 	for _, s := range b.spans {
 		if s.disabled {
 			if err := e.enable(s, false); err != nil {
@@ -53,18 +71,48 @@ func (c *Context) instantiate(b *built) (*executable, error) {
 	return e, nil
 }
 
+// reuseKey is zero if an executable is not worth keeping, or refers to things that may be gone by the time it is updated.
+func (b *built) reuseKey() driver.ReuseKey {
+	if !b.conditional || b.fixed || b.outside {
+		return driver.ReuseKey{}
+	}
+	return driver.ReuseKey{Kind: fmt.Sprint("graph ", b.context, b.flags, b.topology, b.spans)}
+}
+
+// reuseExecutable takes over b if it returns one. Beside a kernel that never ends, none with a conditional can be destroyed.
+func (c *Context) reuseExecutable(b *built) *executable {
+	key := b.reuseKey()
+	if key == (driver.ReuseKey{}) {
+		return nil
+	}
+	// The modules of its old kernels are behind it among the releases, and must stay until it is updated.
+	c.whole.updating.RLock()
+	defer c.whole.updating.RUnlock()
+	closed, ok := c.whole.gate.Reuse(key).(closedExecutable)
+	if !ok {
+		return nil
+	}
+	e := closed.executable
+	if e.c = c; e.updateInPlace(b) {
+		return e
+	}
+	e.c = c.whole
+	c.whole.gate.Later(driver.Release{Object: closed})
+	return nil
+}
+
 func (e *executable) Launch(on driver.Stream) error {
 	s := on.(*stream)
 	if e.output != nil {
 		s.beginPrinting(e.output)
 		defer s.endPrinting()
 	}
-	status := s.inTurn(func() C.CUresult { return C.gc_cuGraphLaunch(e.c.handle, e.handle, s.handle) })
-	return e.c.check("cuGraphLaunch", status)
+	e.last = s
+	return enqueueOn(s, "cuGraphLaunch", func(stream C.CUstream) C.CUresult { return C.gc_cuGraphLaunch(e.c.handle, e.handle, stream) })
 }
 
 func (e *executable) Upload(on driver.Stream) error {
-	return e.c.check("cuGraphUpload", inTurn(on, func(stream C.CUstream) C.CUresult { return C.gc_cuGraphUpload(e.c.handle, e.handle, stream) }))
+	return enqueueOn(on, "cuGraphUpload", func(stream C.CUstream) C.CUresult { return C.gc_cuGraphUpload(e.c.handle, e.handle, stream) })
 }
 
 var errNotSettable = errclass.Unsupported("this node cannot be changed in place")
@@ -105,26 +153,82 @@ func (e *executable) Update(g *driver.Graph) error {
 	if err != nil {
 		return err
 	}
-	// An update leaves nodes enabled or disabled as they were, so that has to match too.
-	if !b.fixed && !e.fixed && slices.Equal(b.topology, e.topology) && slices.Equal(b.spans, e.spans) {
-		var why C.CUgraphExecUpdateResultInfo
-		if C.gc_cuGraphExecUpdate(e.c.handle, e.handle, b.root, &why) == C.CUDA_SUCCESS {
-			e.placed, e.output = b.placed, b.output
-			logFailure(e.c.destroyGraph(b.root))
-			return nil
-		}
+	// One with a conditional is updated only after its last launch, when it is reused.
+	if !e.conditional && e.updateInPlace(b) {
+		return nil
 	}
 	anew, err := e.c.instantiate(b)
 	if err != nil {
 		return err
 	}
-	logFailure(e.Destroy())
+	old := *e
+	logFailure(old.Destroy())
 	*e = *anew
 	return nil
 }
 
+// updateInPlace takes over b if it succeeds.
+func (e *executable) updateInPlace(b *built) bool {
+	// An update leaves nodes enabled or disabled as they were, so that has to match too.
+	if b.fixed || e.fixed || !slices.Equal(b.topology, e.topology) || !slices.Equal(b.spans, e.spans) {
+		return false
+	}
+	var why C.CUgraphExecUpdateResultInfo
+	if C.gc_cuGraphExecUpdate(e.c.handle, e.handle, b.root, &why) != C.CUDA_SUCCESS {
+		return false
+	}
+	e.placed, e.output = b.placed, b.output
+	logFailure(e.c.destroyGraph(b.root))
+	return true
+}
+
+// Destroy queues one that has a conditional, as the driver would wait for every stream.
 func (e *executable) Destroy() error {
+	whole, key := e.c.whole, e.reuseKey()
+	e.c = whole
+	if !e.conditional {
+		defer e.afterLaunches(e.returnRoom)
+		return e.destroy()
+	}
+	running := new(atomic.Bool)
+	running.Store(true)
+	e.afterLaunches(func() {
+		running.Store(false)
+		whole.gate.Retry()
+	})
+	whole.gate.Later(driver.Release{Object: closedExecutable{e}, Key: key, InUse: running})
+	return nil
+}
+
+// afterLaunches does not wait, even for room in the stream's queue.
+func (e *executable) afterLaunches(f func()) {
+	s := e.last
+	if e.last = nil; s == nil {
+		f()
+		return
+	}
+	go func() {
+		logFailure(s.whenDoneOrDestroyed(f))
+	}()
+}
+
+func (e *executable) destroy() error {
 	return multierr.Append(e.c.released("cuGraphExecDestroy", C.gc_cuGraphExecDestroy(e.c.handle, e.handle)), e.c.destroyGraph(e.root))
+}
+
+func (e *executable) returnRoom() {
+	surely := gate.Room{Streams: min(1, len(e.nodes))}
+	for _, isKernel := range e.kernels {
+		surely.Nodes += int(flag(isKernel))
+	}
+	e.c.gate.Return(e.lease, surely)
+}
+
+type closedExecutable struct{ *executable }
+
+func (e closedExecutable) Release() error {
+	defer e.returnRoom()
+	return e.destroy()
 }
 
 // GraphMemory implements driver.Context.

@@ -29,8 +29,7 @@ func (c *Context) MapFences(file *os.File, bytes int) (driver.Fences, error) {
 		return nil, err
 	}
 	host := unsafe.Pointer(&counters[0])
-	status := C.gc_cuMemHostRegister(c.handle, host, C.size_t(bytes), C.CU_MEMHOSTREGISTER_PORTABLE|C.CU_MEMHOSTREGISTER_DEVICEMAP)
-	if err := c.check("cuMemHostRegister", status); err != nil {
+	if err := c.register(host, bytes); err != nil {
 		return nil, multierr.Append(err, counters.Unmap())
 	}
 	var address C.CUdeviceptr
@@ -43,23 +42,21 @@ func (c *Context) MapFences(file *os.File, bytes int) (driver.Fences, error) {
 }
 
 func (f *fences) Signal(s driver.Stream, slot int, value uint32) error {
-	return f.c.check("cuStreamWriteValue32", inTurn(s, func(stream C.CUstream) C.CUresult {
+	return enqueueOn(s, "cuStreamWriteValue32", func(stream C.CUstream) C.CUresult {
 		return C.gc_cuStreamWriteValue32(f.c.handle, stream, f.address+C.CUdeviceptr(4*slot), C.uint32_t(value), C.CU_STREAM_WRITE_VALUE_DEFAULT)
-	}))
+	})
 }
 
 func (f *fences) Await(s driver.Stream, slot int, value uint32) error {
-	return f.c.check("cuStreamWaitValue32", inTurn(s, func(stream C.CUstream) C.CUresult {
+	s.MayWait()
+	return enqueueOn(s, "cuStreamWaitValue32", func(stream C.CUstream) C.CUresult {
 		return C.gc_cuStreamWaitValue32(f.c.handle, stream, f.address+C.CUdeviceptr(4*slot), C.uint32_t(value), C.CU_STREAM_WAIT_VALUE_GEQ)
-	}))
+	})
 }
 
 func (f *fences) Unmap() error {
-	status := f.c.blocking.do(func() C.CUresult { return C.gc_cuMemHostUnregister(f.c.handle, unsafe.Pointer(&f.counters[0])) })
-	return multierr.Append(f.c.released("cuMemHostUnregister", status), f.counters.Unmap())
-}
-
-// Idle implements driver.Idler.
-func (s *stream) Idle() (bool, error) {
-	return s.c.ready("cuStreamQuery", C.gc_spin_stream(s.c.handle, s.handle, 0))
+	f.c.gate.Later(driver.Release{Object: driver.ReleaseFunc(func() error {
+		return multierr.Append(f.c.unregister(unsafe.Pointer(&f.counters[0])), f.counters.Unmap())
+	})})
+	return nil
 }

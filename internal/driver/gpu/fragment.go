@@ -8,6 +8,8 @@ import "C"
 import (
 	"sync"
 
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
+
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
@@ -23,25 +25,41 @@ type fragment struct {
 	allocates bool
 	// usesHost is set if it has events or host functions, which the body of a conditional cannot.
 	usesHost bool
+	nodes    int
 
 	mu    sync.Mutex
 	graph C.CUgraph
 }
 
+// fragmentBranches is how many a library is taken to use, as its edges are not read.
+const fragmentBranches = 2
+
 // movableChildren is the first driver that takes a child graph with memory nodes.
 const movableChildren = 12090
 
 func (s *stream) BeginFragment() error {
-	return s.c.check("cuStreamBeginCapture", C.gc_cuStreamBeginCapture(s.c.handle, s.handle, C.CU_STREAM_CAPTURE_MODE_RELAXED))
+	handle, err := s.Handle()
+	if err != nil {
+		return err
+	}
+	end := s.gate.BeginSection(gate.Recording)
+	if err := s.c.check("cuStreamBeginCapture", C.gc_cuStreamBeginCapture(s.c.handle, C.CUstream(handle), C.CU_STREAM_CAPTURE_MODE_RELAXED)); err != nil {
+		end()
+		return err
+	}
+	s.endRecording = end
+	return nil
 }
 
 func (s *stream) EndFragment() (driver.Fragment, error) {
+	defer s.endRecording()
 	var graph C.CUgraph
-	if err := s.c.check("cuStreamEndCapture", C.gc_cuStreamEndCapture(s.c.handle, s.handle, &graph)); err != nil {
+	if err := s.c.check("cuStreamEndCapture", C.gc_cuStreamEndCapture(s.c.handle, C.CUstream(s.fixed.Load()), &graph)); err != nil {
 		return nil, err
 	}
 	f := &fragment{c: s.c, graph: graph}
-	if nodes, err := f.inspect(); err != nil || nodes == 0 {
+	var err error
+	if f.nodes, err = f.inspect(); err != nil || f.nodes == 0 {
 		return nil, multierr.Append(err, f.Destroy())
 	}
 	return f, nil
@@ -81,6 +99,9 @@ func (f *fragment) addTo(b *builder) error {
 		return errclass.Unsupported("the body of a conditional runs on the device alone, and a C library's call in it " +
 			"uses events or host functions, as NCCL's among several ranks do; make that call outside the conditional")
 	}
+	b.outside = b.outside || f.usesHost
+	b.room.Nodes += f.nodes
+	b.room.Streams += min(f.nodes-1, fragmentBranches)
 	n := C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_GRAPH, handle: f.graph}
 	if !f.allocates {
 		_, err := b.add(n)

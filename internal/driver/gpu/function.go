@@ -33,11 +33,8 @@ type function struct {
 func (m *module) Function(symbol string) (driver.Function, error) {
 	c := m.c
 	var handle C.CUfunction
-	err := c.check("cuModuleGetFunction", c.blocking.do(func() C.CUresult {
-		if status := C.gc_cuModuleGetFunction(c.handle, &handle, m.handle, cString(symbol)); status != C.CUDA_SUCCESS {
-			return status
-		}
-		return C.gc_cuFuncLoad(c.handle, handle)
+	err := c.check("cuModuleGetFunction", c.slow.do(func() C.CUresult {
+		return C.gc_cuModuleGetFunction(c.handle, &handle, m.handle, cString(symbol))
 	}))
 	if err != nil {
 		return nil, err

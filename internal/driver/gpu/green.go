@@ -6,7 +6,10 @@ package gpu
 import "C"
 
 import (
+	"context"
 	"sync"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"go.uber.org/multierr"
 
@@ -17,13 +20,12 @@ import (
 // A share is a green context: some of a GPU's multiprocessors. Only its streams and graphs are its own. The primary
 // context does the rest, and stays current, as a green one may be current on only one thread at a time.
 //
-// Shares are kept for reuse, like their streams, which cannot outlive them.
+// Shares are kept for reuse for as long as the primary context is.
 type share struct {
 	*Context
 	green      C.CUgreenCtx
 	span       partition.Span
 	properties driver.Properties
-	streams    idle[C.CUstream]
 	// occupancyStream is passed to the driver's queries of cluster occupancy.
 	occupancyStream C.CUstream
 
@@ -39,7 +41,7 @@ type splits struct {
 	sizes   []int
 
 	bySpan   sync.Map // the function that opens each share, once
-	contexts sync.Map // their CUcontexts, as keys
+	contexts sync.Map // each share, by its CUcontext
 }
 
 // greenStreams is the first driver that makes streams in a green context that is not current.
@@ -91,7 +93,7 @@ func (c *Context) split(from partition.Span, counts []int) ([]driver.Context, er
 			return nil, err
 		}
 	}
-	c.opens.Add(int64(len(contexts)))
+	c.reopen(len(contexts))
 	return contexts, nil
 }
 
@@ -116,25 +118,27 @@ func (c *Context) newShare(span partition.Span) (*share, error) {
 	if err := c.check("cuDevResourceGenerateDesc", status); err != nil {
 		return nil, err
 	}
-	status = c.blocking.do(func() C.CUresult {
-		return C.gc_cuGreenCtxCreate(c.handle, &green, described, c.device, C.CU_GREEN_CTX_DEFAULT_STREAM)
+	err := c.whenIdle(context.Background(), "Split", func() error {
+		return c.check("cuGreenCtxCreate", C.gc_cuGreenCtxCreate(c.handle, &green, described, c.device, C.CU_GREEN_CTX_DEFAULT_STREAM))
 	})
-	if err := c.check("cuGreenCtxCreate", status); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	s := &share{Context: c, green: green, span: span, properties: c.properties}
 	s.properties.Multiprocessors = span.Total(c.splits.sizes)
-	err := c.check("cuCtxFromGreenCtx", C.gc_cuCtxFromGreenCtx(c.handle, &handle, green))
+	err = c.check("cuCtxFromGreenCtx", C.gc_cuCtxFromGreenCtx(c.handle, &handle, green))
 	if err == nil {
-		s.occupancyStream, err = s.createStream(0)
+		var stream uintptr
+		stream, err = gateDriver{c}.CreateStream(gate.Class{Share: uintptr(green)})
+		s.occupancyStream = C.CUstream(stream)
 	}
 	if err != nil {
 		return nil, multierr.Append(err, c.released("cuGreenCtxDestroy", C.gc_cuGreenCtxDestroy(c.handle, green)))
 	}
 	s.nodeContext = &Context{
-		handle: handle, device: c.device, properties: s.properties, fault: c.fault, threads: c.threads, mover: c.mover, setCondition: c.setCondition,
+		whole: c, handle: handle, device: c.device, properties: s.properties, fault: c.fault, threads: c.threads, mover: c.mover, setCondition: c.setCondition,
 	}
-	c.splits.contexts.Store(handle, nil)
+	c.splits.contexts.Store(handle, s)
 	return s, nil
 }
 
@@ -149,12 +153,21 @@ func (s *share) Attribute(id int) (int, error) {
 }
 
 func (s *share) NewStream(priority int) (driver.Stream, error) {
-	return s.reuseStream(&s.streams, priority, s.createStream)
+	return s.newStream(gate.Class{Share: uintptr(s.green), Priority: priority})
 }
 
-func (s *share) createStream(priority int) (handle C.CUstream, err error) {
-	err = s.check("cuGreenCtxStreamCreate", C.gc_cuGreenCtxStreamCreate(s.handle, &handle, s.green, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
-	return handle, err
+// destroyShares leaves those with a stream whose handle may still be in use.
+func (c *Context) destroyShares() (err error) {
+	kept := c.gate.DestroySpareStreams()
+	for handle, each := range c.splits.contexts.Range {
+		if s := each.(*share); !kept[uintptr(s.green)] {
+			c.splits.contexts.Delete(handle)
+			c.splits.bySpan.Delete(s.span)
+			err = multierr.Combine(err, gateDriver{c}.DestroyStream(uintptr(s.occupancyStream)),
+				c.released("cuGreenCtxDestroy", C.gc_cuGreenCtxDestroy(c.handle, s.green)))
+		}
+	}
+	return err
 }
 
 func (s *share) ResidentClusters(l *driver.Launch) (int, error) {

@@ -22,8 +22,11 @@ func (c *Context) AllocExportable(bytes int) (driver.Ptr, error) {
 	return driver.Ptr(p), err
 }
 
-// FreeExportable implements driver.Handles.
-func (c *Context) FreeExportable(p driver.Ptr) error { return c.free(p) }
+// FreeExportable implements driver.Handles. It is not reused, as another process may still have it open.
+func (c *Context) FreeExportable(p driver.Ptr) error {
+	c.gate.Later(driver.Release{Object: unpooledBlock{c: c, kind: driver.Device, ptr: p}})
+	return nil
+}
 
 // DescribeMemory implements driver.Handles.
 func (c *Context) DescribeMemory(p driver.Ptr) (d driver.Descriptor, err error) {
@@ -48,7 +51,10 @@ func (c *Context) Import(d driver.Descriptor) (driver.Ptr, int, error) {
 
 // Unimport implements driver.Handles.
 func (c *Context) Unimport(p driver.Ptr) error {
-	return c.released("cuIpcCloseMemHandle", c.blocking.do(func() C.CUresult { return C.gc_cuIpcCloseMemHandle(c.handle, C.CUdeviceptr(p)) }))
+	c.gate.Later(driver.Release{Object: driver.ReleaseFunc(func() error {
+		return c.released("cuIpcCloseMemHandle", C.gc_cuIpcCloseMemHandle(c.handle, C.CUdeviceptr(p)))
+	})})
+	return nil
 }
 
 // NewSharedEvent implements driver.Handles.

@@ -8,7 +8,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 )
 
-// A hostCache keeps freed pinned or managed blocks by size, because really freeing one waits for every running kernel.
+// A hostCache keeps freed pinned or managed blocks by size, as the driver is slow to make and to free them.
 // The zero value is empty.
 type hostCache struct {
 	mu    sync.Mutex
@@ -36,11 +36,7 @@ func (h *hostCache) take(bytes int) (driver.Ptr, bool) {
 	return blocks[newest].ptr, true
 }
 
-// maxEvictions bounds the blocks that one put evicts, as freeing each waits for every kernel. A large block that is put
-// again and again still gets its room in the end.
-const maxEvictions = 4
-
-// put returns what the caller must free for the cache to stay within limit: the oldest blocks, and p if it does not fit.
+// put returns what the caller must free for the cache to stay within limit: the oldest blocks, or p if it is too large.
 func (h *hostCache) put(p driver.Ptr, bytes, limit int) (evicted []hostBlock) {
 	if bytes > limit {
 		return []hostBlock{{ptr: p, bytes: bytes}}
@@ -48,9 +44,6 @@ func (h *hostCache) put(p driver.Ptr, bytes, limit int) (evicted []hostBlock) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for h.bytes > limit-bytes {
-		if len(evicted) == maxEvictions {
-			return append(evicted, hostBlock{ptr: p, bytes: bytes})
-		}
 		evicted = append(evicted, h.takeOldest())
 	}
 	if h.bySize == nil {

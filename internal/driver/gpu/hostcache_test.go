@@ -45,11 +45,7 @@ func TestHostCacheIsAListFromOldestToNewest(t *testing.T) {
 			for room := limit; first > 0 && model[first-1].bytes <= room; first-- {
 				room -= model[first-1].bytes
 			}
-			if first > maxEvictions {
-				evicted, model = append(slices.Clone(model[:maxEvictions]), evicted...), model[maxEvictions:len(model)-1]
-			} else {
-				evicted, model = model[:first], model[first:]
-			}
+			evicted, model = model[:first], model[first:]
 		}
 		require.Equal(t, addresses(evicted), addresses(cache.put(p, bytes, limit)))
 	}

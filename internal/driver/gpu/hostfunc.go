@@ -6,39 +6,221 @@ package gpu
 import "C"
 
 import (
+	"context"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"weak"
 
+	"go.uber.org/multierr"
+
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 )
 
-// hostFuncs maps the token that C holds to its function. It holds them weakly, because a graph may call one any
-// number of times, and after a fault the driver calls none: there is no last call that could remove it.
-var (
-	hostFuncs sync.Map
-	lastToken atomic.Uintptr
-)
+// The driver runs all of its own host functions on one thread. Ours run on goroutines, and each then writes a word of
+// pinned memory, for which later work waits.
 
-func tokenFor(f *driver.HostFunc) uintptr {
-	token := lastToken.Add(1)
-	hostFuncs.Store(token, weak.Make(f))
-	runtime.AddCleanup(f, func(token uintptr) { hostFuncs.Delete(token) }, token)
-	return token
+// hostCalls are a stream's. A stream that waits for a word takes up one of the GPU's few queues, so that wait is
+// enqueued only when other work follows. Until then the Calls are hidden from the driver.
+type hostCalls struct {
+	hidden atomic.Bool
+	// latest is nil until the first Call.
+	latest atomic.Pointer[hostCall]
+	// mu is held to change those, and so while the wait is enqueued.
+	mu sync.Mutex
+	// ended counts those that have.
+	ended driver.Ptr
 }
 
-//export gocudaRunHostFunc
-func gocudaRunHostFunc(token C.uintptr_t) {
-	if entry, ok := hostFuncs.Load(uintptr(token)); ok {
-		if f := entry.(weak.Pointer[driver.HostFunc]).Value(); f != nil {
-			f.Run()
-		}
+type hostCall struct {
+	number uint32
+	done   chan struct{}
+}
+
+func (call *hostCall) isDone() bool {
+	select {
+	case <-call.done:
+		return true
+	default:
+		return false
 	}
 }
 
+// pending returns the Call with which the stream's work ends, if that is hidden.
+func (h *hostCalls) pending() *hostCall {
+	if h.hidden.Load() {
+		return h.latest.Load()
+	}
+	return nil
+}
+
 func (s *stream) Call(f *driver.HostFunc) error {
-	token := tokenFor(f)
-	status := s.inTurn(func() C.CUresult { return C.gc_call_host(s.c.handle, s.handle, C.uintptr_t(token)) })
-	return s.c.check("cuLaunchHostFunc", status)
+	if err := s.c.lost(); err != nil {
+		return err
+	}
+	if err := s.addCall(f); err != nil || s.fixed.Load() == 0 {
+		return err
+	}
+	return s.revealCalls() // C code can enqueue without us.
+}
+
+func (s *stream) addCall(f *driver.HostFunc) (err error) {
+	h := &s.calls
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ended == 0 {
+		if h.ended, err = s.c.takeSignal(); err != nil {
+			return err
+		}
+	}
+	var reached *event
+	if !h.hidden.Load() {
+		if reached, err = s.recordForCall(); err != nil {
+			return err
+		}
+	}
+	previous, call := h.latest.Load(), &hostCall{number: 1, done: make(chan struct{})}
+	if previous != nil {
+		call.number += previous.number
+	}
+	h.latest.Store(call)
+	h.hidden.Store(true)
+	go func(ended *atomic.Uint32) {
+		defer close(call.done)
+		defer ended.Store(call.number)
+		if previous != nil {
+			<-previous.done
+		}
+		if reached != nil {
+			s.c.awaitPersistently(reached)
+		}
+		if s.c.lost() == nil {
+			f.Run()
+		}
+	}(wordAt(h.ended))
+	return nil
+}
+
+func (s *stream) recordForCall() (*event, error) {
+	e, err := s.c.newEvent(false)
+	if err != nil {
+		return nil, err
+	}
+	on, err := s.admit(gate.Brief)
+	if err == nil {
+		err = s.c.check("cuEventRecord", s.record(on, e))
+		s.leave()
+	}
+	if err != nil {
+		return nil, multierr.Append(err, e.Destroy())
+	}
+	return e, nil
+}
+
+// awaitPersistently returns when e is done or the context lost, and destroys e.
+func (c *Context) awaitPersistently(e *event) {
+	for attempt := 0; attempt < 3; attempt++ {
+		err := c.unlessLost(e.Sync(context.Background()))
+		if logFailure(err); err == nil {
+			break
+		}
+	}
+	logFailure(e.Destroy())
+}
+
+// enterAfterCalls is enter for a stream with hidden Calls.
+func (s *stream) enterAfterCalls() (C.CUstream, error) {
+	h := &s.calls
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	on, err := s.admit(gate.Work)
+	if err != nil {
+		return 0, err
+	}
+	if call := h.pending(); call != nil && !call.isDone() {
+		status := C.gc_cuStreamWaitValue32(s.c.handle, on, C.CUdeviceptr(h.ended), C.uint32_t(call.number), C.CU_STREAM_WAIT_VALUE_GEQ)
+		if err := s.c.check("cuStreamWaitValue32", status); err != nil {
+			s.leave()
+			return 0, err
+		}
+	}
+	h.hidden.Store(false)
+	return on, nil
+}
+
+// revealCalls makes whatever is enqueued through the handle wait for the Calls so far.
+func (s *stream) revealCalls() error {
+	if !s.calls.hidden.Load() {
+		return nil
+	}
+	_, err := s.enterAfterCalls()
+	if err == nil {
+		s.leave()
+	}
+	return err
+}
+
+// awaitCalls spares a copy that will wait anyway from revealing them.
+func (s *stream) awaitCalls() {
+	if call := s.calls.pending(); call != nil {
+		<-call.done
+	}
+}
+
+// releaseCalls gives the word back, once nothing writes it or waits for it.
+func (s *stream) releaseCalls() error {
+	if s.calls.ended == 0 {
+		return nil
+	}
+	return s.whenDone(func() { s.c.putSignal(s.calls.ended) })
+}
+
+// A graphCall is a graph's host function. The driver's host node only starts it, and the next node waits for ended.
+type graphCall struct {
+	// function is weak, because a graph may call it any number of times: there is no last call that could remove it.
+	function weak.Pointer[driver.HostFunc]
+	ended    driver.Ptr
+}
+
+// graphCalls maps the token that C holds to its graphCall.
+var (
+	graphCalls sync.Map
+	lastToken  atomic.Uintptr
+)
+
+func (b *builder) addCall(f *driver.HostFunc) error {
+	whole := b.c.whole
+	ended, err := whole.takeSignal()
+	if err != nil {
+		return err
+	}
+	token := lastToken.Add(1)
+	graphCalls.Store(token, graphCall{weak.Make(f), ended})
+	runtime.AddCleanup(f, func(token uintptr) {
+		graphCalls.Delete(token)
+		whole.putSignal(ended)
+	}, token)
+	b.outside = true
+	if _, err := b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_HOST, handle: C.uint64_t(token)}); err != nil {
+		return err
+	}
+	_, err = b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, dst: C.CUdeviceptr(ended)})
+	return err
+}
+
+//export gocudaStartHostFunc
+func gocudaStartHostFunc(token C.uintptr_t) {
+	if entry, ok := graphCalls.Load(uintptr(token)); ok {
+		call := entry.(graphCall)
+		go func(f *driver.HostFunc) {
+			if f != nil {
+				f.Run()
+				wordAt(call.ended).Store(1)
+				runtime.KeepAlive(f)
+			}
+		}(call.function.Value())
+	}
 }

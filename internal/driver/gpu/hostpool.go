@@ -35,7 +35,7 @@ func newHostPool(c *Context, config driver.PoolConfig) *hostPool {
 }
 
 func (p *hostPool) Alloc(_ driver.Stream, bytes int) (driver.Ptr, error) {
-	class := pinnedClass(bytes)
+	class := sizeClass(bytes)
 	if ptr, ok := p.idle.take(class); ok {
 		return ptr, nil
 	}
@@ -47,7 +47,7 @@ func (p *hostPool) Alloc(_ driver.Stream, bytes int) (driver.Ptr, error) {
 }
 
 func (p *hostPool) Free(_ driver.Stream, ptr driver.Ptr, bytes int) (err error) {
-	for _, b := range p.idle.put(ptr, pinnedClass(bytes), p.maxIdle) {
+	for _, b := range p.idle.put(ptr, sizeClass(bytes), p.maxIdle) {
 		p.count(-b.bytes)
 		err = multierr.Append(err, p.c.FreeHost(p.kind, b.ptr, b.bytes))
 	}
@@ -68,19 +68,16 @@ func (p *hostPool) Reserved() (now, peak int, err error) {
 	return p.reserved, p.peak, nil
 }
 
-func (p *hostPool) Trim(keep int) (err error) {
+func (p *hostPool) Trim(keep int) error {
 	for _, b := range p.idle.drain() {
 		if p.count(0)-b.bytes < keep {
 			p.idle.put(b.ptr, b.bytes, math.MaxInt)
-			continue
-		}
-		if p.count(-b.bytes); p.kind == driver.Pinned {
-			err = multierr.Append(err, p.c.freePinned(b))
 		} else {
-			err = multierr.Append(err, p.c.free(b.ptr))
+			p.count(-b.bytes)
+			p.c.freeLater(p.kind, b.ptr, b.bytes)
 		}
 	}
-	return err
+	return nil
 }
 
 func (p *hostPool) SetAccess(_ int, allowed bool) error {

@@ -68,7 +68,8 @@ func (c *Context) ImportPool(file *os.File, config driver.PoolConfig) (driver.Im
 	known := imports.handles[handle]
 	imports.handles[handle] = poolHandle{known.imports + 1, known.users + 1}
 	if err := c.setPoolAccess(handle, c.properties.Ordinal, true); err != nil {
-		return nil, multierr.Append(err, c.releaseImportedPool(handle))
+		c.releaseImportedPoolLater(handle)
+		return nil, err
 	}
 	p := &importedPool{poolKey: key, handle: handle, kind: config.Kind, opens: 1}
 	if config.ID != [16]byte{} {
@@ -134,10 +135,17 @@ func (p *importedPool) Destroy() error {
 		return nil
 	}
 	delete(imports.pools, p.poolKey)
-	return p.c.releaseImportedPool(p.handle)
+	p.c.releaseImportedPoolLater(p.handle)
+	return nil
+}
+
+func (c *Context) releaseImportedPoolLater(handle C.CUmemoryPool) {
+	c.gate.Later(driver.Release{Exclusive: true, Object: driver.ReleaseFunc(func() error { return c.releaseImportedPool(handle) })})
 }
 
 func (c *Context) releaseImportedPool(handle C.CUmemoryPool) error {
+	imports.Lock()
+	defer imports.Unlock()
 	known := imports.handles[handle]
 	if known.users--; known.users > 0 {
 		imports.handles[handle] = known
@@ -145,7 +153,7 @@ func (c *Context) releaseImportedPool(handle C.CUmemoryPool) error {
 	}
 	delete(imports.handles, handle)
 	for range known.imports {
-		if err := c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(c.handle, handle)); err != nil {
+		if err := c.destroyPool(handle); err != nil {
 			return err
 		}
 	}

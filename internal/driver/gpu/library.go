@@ -2,12 +2,15 @@
 
 package gpu
 
+// #include <stdlib.h>
 // #include "calls.h"
 import "C"
 
 import (
 	"errors"
 	"fmt"
+	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
@@ -108,6 +111,7 @@ func initialise() error {
 	if err != nil {
 		return err
 	}
+	askForQueues()
 	switch status := C.gc_cuInit(0, 0); status {
 	case C.CUDA_SUCCESS:
 		return nil
@@ -116,6 +120,20 @@ func initialise() error {
 			"%s sees no GPU: check CUDA_VISIBLE_DEVICES, and that a container was given the GPUs", lib.path)
 	default:
 		return fmt.Errorf("%s cannot start: %w", lib.path, statusError("cuInit", status))
+	}
+}
+
+// hardwareQueues is the most that the driver gives a context. Its default is 8, and once that many streams have work
+// waiting behind other work, no other stream can run.
+const hardwareQueues = 32
+
+// askForQueues sets C's environment alone, which Go does not pass to child processes. Copies keep the default, as each of
+// their queues makes a context take 13 ms longer to start.
+func askForQueues() {
+	const compute, copies = "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_DEVICE_MAX_COPY_CONNECTIONS"
+	if os.Getenv(compute) == "" {
+		C.setenv(cString(compute), cString(strconv.Itoa(hardwareQueues)), 0)
+		C.setenv(cString(copies), cString("8"), 0)
 	}
 }
 

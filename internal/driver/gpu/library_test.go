@@ -59,7 +59,8 @@ func TestLoadingTheDriver(t *testing.T) {
 
 func TestPinnedSizeClassesWasteLittle(t *testing.T) {
 	for bytes := 1; bytes < 1<<30; bytes = bytes*3/2 + 1 {
-		class := pinnedClass(bytes)
+		class := sizeClass(bytes)
+		require.Equal(t, class, sizeClass(class))
 		require.GreaterOrEqual(t, class, bytes)
 		require.LessOrEqual(t, class, bytes+max(511, bytes/8))
 	}

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -89,8 +90,14 @@ func (c *Context) raise(id C.CUlimit, bytes int) (had int, err error) {
 	if had, err = c.limit(id); err != nil || had >= bytes {
 		return had, err
 	}
-	c.raising <- struct{}{}
-	defer func() { <-c.raising }()
+	err = c.whenIdle(context.Background(), "raising a limit", func() (err error) {
+		had, err = c.raiseNow(id, bytes)
+		return err
+	})
+	return had, err
+}
+
+func (c *Context) raiseNow(id C.CUlimit, bytes int) (had int, err error) {
 	if had, err = c.limit(id); err != nil || had >= bytes {
 		return had, err
 	}
@@ -110,11 +117,16 @@ func (c *Context) raise(id C.CUlimit, bytes int) (had int, err error) {
 	return had, err
 }
 
-// reserveStack gives a kernel of a module whose stack is unbounded room for calls, beyond its own frame. It must come
+// reserveStack makes room for a kernel's frame, as its first launch would otherwise do while it holds up every stream. If
+// the module's stack is unbounded, it adds room for calls. That must come
 // before the kernel is put in a graph, as one that is already instantiated gets no benefit from a larger limit.
 func (m *module) reserveStack(f *function) error {
 	if !m.uses.UnboundedStack {
-		return nil
+		_, err := m.c.raise(C.CU_LIMIT_STACK_SIZE, f.limits.LocalBytes)
+		if err != nil {
+			err = fmt.Errorf("reserving %d bytes of stack for each of the GPU's threads: %w", f.limits.LocalBytes, err)
+		}
+		return err
 	}
 	m.c.recurses.Store(true)
 	if err := m.c.raiseStack(min(cmp.Or(m.stackBytes, driver.DefaultStackBytes)+max(f.limits.LocalBytes, m.uses.LargestFrame), driver.MaxStackBytes)); err != nil {

@@ -42,13 +42,13 @@ func Link(job link.Job) (cubin []byte, log string, err error) {
 	if err := initialised(); err != nil {
 		return nil, "", err
 	}
-	c, err := primary(startedOrdinal())
+	c, err := holdPrimary(startedOrdinal())
 	if err != nil {
 		return nil, "", err
 	}
 	// Driver 580 crashes if the calls of one link come from different threads.
 	thread.Disposable(func() { cubin, log, err = c.link(job) })
-	return cubin, log, err
+	return cubin, log, multierr.Append(err, c.drop())
 }
 
 func (c *Context) link(job link.Job) (cubin []byte, log string, err error) {
@@ -66,7 +66,7 @@ func (c *Context) link(job link.Job) (cubin []byte, log string, err error) {
 
 	var data unsafe.Pointer
 	var size C.size_t
-	status := c.blocking.do(func() C.CUresult {
+	status := c.slow.do(func() C.CUresult {
 		for _, in := range job.Inputs {
 			image, name := arena.One(string(in.Data)), (*C.char)(arena.One(in.Name))
 			if status := C.gc_cuLinkAddData(c.handle, state, linkInputs[in.Format], image, C.size_t(len(in.Data)), name, 0, nil, nil); status != C.CUDA_SUCCESS {
@@ -108,10 +108,13 @@ func fillLinkSettings(s *C.gc_link_settings, job link.Job) (count C.uint) {
 
 // startedOrdinal returns a GPU whose context this process already holds, or 0.
 func startedOrdinal() int {
-	contexts.Lock()
-	defer contexts.Unlock()
-	for ordinal := range contexts.byOrdinal {
-		return ordinal
+	for ordinal, each := range gpuSlots.Range {
+		gpu := each.(*gpuSlot)
+		gpu.Lock()
+		started := gpu.context != nil
+		if gpu.Unlock(); started {
+			return ordinal.(int)
+		}
 	}
 	return 0
 }

@@ -20,7 +20,7 @@ func TestDriverLinker(t *testing.T) {
 	if n, _ := Count(); n == 0 {
 		t.Skip("needs a GPU")
 	}
-	c, err := primary(0)
+	c, err := holdPrimary(0)
 	require.NoError(t, err)
 	job := link.Job{Settings: link.Settings{Arch: fmt.Sprintf("sm_%d%d", c.properties.Major, c.properties.Minor), MaxRegisters: 32, LineInfo: true}}
 	for i, text := range []string{
@@ -43,7 +43,7 @@ func TestDriverLinker(t *testing.T) {
 
 	// With more links than may block at once, goroutines park half way, and would wake on other threads.
 	var links sync.WaitGroup
-	for range 4 * cap(c.blocking) {
+	for range 4 * cap(c.slow) {
 		links.Add(1)
 		go func() {
 			defer links.Done()

@@ -24,14 +24,15 @@ var advices = map[driver.Advice]C.CUmem_advise{
 
 // Advise implements driver.Migrator.
 func (c *Context) Advise(p driver.Ptr, bytes int, advice driver.Advice, place int) error {
+	c.advised.Store(true)
 	return c.check("cuMemAdvise", C.gc_cuMemAdvise(c.handle, C.CUdeviceptr(p), C.size_t(bytes), advices[advice], location(place)))
 }
 
 // Prefetch implements driver.Migrator.
 func (c *Context) Prefetch(s driver.Stream, p driver.Ptr, bytes, place int) error {
-	return c.check("cuMemPrefetchAsync", inTurn(s, func(stream C.CUstream) C.CUresult {
+	return enqueueOn(s, "cuMemPrefetchAsync", func(stream C.CUstream) C.CUresult {
 		return C.gc_cuMemPrefetchAsync(c.handle, C.CUdeviceptr(p), C.size_t(bytes), location(place), 0, stream)
-	}))
+	})
 }
 
 // Placement implements driver.Migrator. The driver numbers the host and nowhere as package driver does.
@@ -54,4 +55,17 @@ func (c *Context) Placement(p driver.Ptr, bytes int) (driver.Placement, error) {
 		}
 	}
 	return placement, err
+}
+
+// forgetAdvice makes a block that is reused like a new one.
+func (c *Context) forgetAdvice(p driver.Ptr, bytes int) error {
+	if !c.advised.Load() {
+		return nil
+	}
+	gpus, err := Count()
+	err = multierr.Combine(err, c.Advise(p, bytes, driver.NotReadMostly, driver.Host), c.Advise(p, bytes, driver.NoPreferredLocation, driver.Host))
+	for place := driver.Host; place < gpus; place++ {
+		err = multierr.Append(err, c.Advise(p, bytes, driver.NotAccessedBy, place))
+	}
+	return err
 }

@@ -6,8 +6,11 @@ package gpu
 import "C"
 
 import (
+	"context"
 	"math"
 	"unsafe"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"go.uber.org/multierr"
 
@@ -50,37 +53,47 @@ func (s *stream) Alloc(bytes int) (driver.Ptr, error) {
 	if p := s.takeBlock(bytes); p != 0 {
 		return p, nil
 	}
-	var p C.CUdeviceptr
-	var err error
 	if c.pool == 0 {
-		err = c.check("cuMemAlloc", C.gc_cuMemAlloc(c.handle, &p, C.size_t(bytes)))
-	} else {
-		err = c.check("cuMemAllocFromPoolAsync", s.inTurn(func() C.CUresult {
-			return C.gc_cuMemAllocFromPoolAsync(c.handle, &p, C.size_t(bytes), c.pool, s.handle)
-		}))
+		return c.allocUnpooled(driver.Device, bytes)
 	}
+	return s.allocFrom(c.pool, bytes)
+}
+
+func (s *stream) allocFrom(pool C.CUmemoryPool, bytes int) (driver.Ptr, error) {
+	var p C.CUdeviceptr
+	err := s.inTurn(gate.Brief, "cuMemAllocFromPoolAsync", func(on C.CUstream) C.CUresult {
+		return C.gc_cuMemAllocFromPoolAsync(s.c.handle, &p, C.size_t(bytes), pool, on)
+	})
 	return driver.Ptr(p), err
+}
+
+func (s *stream) freeToPool(p driver.Ptr) error {
+	return s.inTurn(gate.Brief, "cuMemFreeAsync", func(on C.CUstream) C.CUresult { return C.gc_cuMemFreeAsync(s.c.handle, C.CUdeviceptr(p), on) })
 }
 
 func (s *stream) Free(p driver.Ptr, bytes int) error {
 	if kept, err := s.keepBlock(p, bytes); kept {
 		return err
 	}
-	return s.freeBlock(p)
+	return s.freeBlock(p, bytes)
 }
 
-func (s *stream) freeBlock(p driver.Ptr) error {
+func (s *stream) freeBlock(p driver.Ptr, bytes int) error {
 	c := s.c
 	if c.pool != 0 {
 		s.list()
 		defer s.blocks.freed.Store(true)
-		return c.released("cuMemFreeAsync", s.inTurn(func() C.CUresult { return C.gc_cuMemFreeAsync(c.handle, C.CUdeviceptr(p), s.handle) }))
+		return c.unlessLost(s.freeToPool(p))
 	}
-	return c.unlessLost(s.After(func() { go func() { logFailure(c.free(p)) }() }))
-}
-
-func (c *Context) free(p driver.Ptr) error {
-	return c.released("cuMemFree", c.blocking.do(func() C.CUresult { return C.gc_cuMemFree(c.handle, C.CUdeviceptr(p)) }))
+	drop := c.holdInBackground()
+	err := s.After(func() {
+		c.freeLater(driver.Device, p, bytes)
+		go drop()
+	})
+	if err != nil {
+		drop()
+	}
+	return c.unlessLost(err)
 }
 
 // AllocHost implements driver.Context.
@@ -91,19 +104,17 @@ func (c *Context) AllocHost(kind driver.MemoryKind, bytes int) (driver.Ptr, erro
 	if kind == driver.Pinned {
 		return c.allocPinned(bytes)
 	}
-	var p C.CUdeviceptr
-	err := c.check("cuMemAllocManaged", c.blocking.do(func() C.CUresult {
-		return C.gc_cuMemAllocManaged(c.handle, &p, C.size_t(bytes), C.CU_MEM_ATTACH_GLOBAL)
-	}))
-	return driver.Ptr(p), err
+	return c.allocUnpooled(kind, bytes)
 }
 
 // FreeHost implements driver.Context.
 func (c *Context) FreeHost(kind driver.MemoryKind, p driver.Ptr, bytes int) error {
-	if kind != driver.Pinned {
-		return c.free(p)
+	if kind == driver.Pinned {
+		c.freePinned(c.idlePinned.put(p, sizeClass(bytes), maxCachedPinned))
+	} else {
+		c.freeLater(kind, p, bytes)
 	}
-	return c.freePinned(c.idlePinned.put(p, pinnedClass(bytes), maxCachedPinned)...)
+	return nil
 }
 
 // Locate implements driver.Context.
@@ -140,12 +151,14 @@ func (c *Context) MemoryInfo() (free, total int, err error) {
 }
 
 // Trim implements driver.Context.
-func (c *Context) Trim() error {
+func (c *Context) Trim(ctx context.Context) error {
 	err := c.staging.Trim()
 	for s := range c.caches.Range {
 		err = multierr.Append(err, s.(*stream).flushBlocks(false))
 	}
-	err = multierr.Combine(err, c.freePinned(c.idlePinned.drain()...), c.unloadClosed())
+	c.freePinned(c.idlePinned.drain())
+	c.gate.DestroySpareStreams()
+	err = multierr.Append(err, c.gate.Flush(ctx))
 	if c.pool != 0 {
 		err = multierr.Combine(err,
 			c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, c.pool, 0)),

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -48,20 +47,22 @@ func (c *Context) Compile(ctx context.Context, req object.Request) (driver.Modul
 		return nil, err
 	}
 	if ctx.Done() == nil {
-		return c.Load(code)
+		return c.load(ctx, code)
 	}
 	return c.loadDetached(ctx, code)
 }
 
-// loadDetached leaves a load that waits for running kernels to finish by itself, if ctx ends first.
+// loadDetached leaves a load that has begun to finish by itself, if ctx ends first. From PTX it can take long.
 func (c *Context) loadDetached(ctx context.Context, code *object.Code) (driver.Module, error) {
 	type result struct {
 		module driver.Module
 		err    error
 	}
 	loaded := make(chan result)
+	drop := c.holdInBackground()
 	go func() {
-		m, err := c.Load(code)
+		defer drop()
+		m, err := c.load(ctx, code)
 		select {
 		case loaded <- result{m, err}:
 		case <-ctx.Done():
@@ -80,20 +81,33 @@ func (c *Context) loadDetached(ctx context.Context, code *object.Code) (driver.M
 
 // Load implements driver.Context.
 func (c *Context) Load(code *object.Code) (driver.Module, error) {
+	return c.load(context.Background(), code)
+}
+
+func (c *Context) load(ctx context.Context, code *object.Code) (driver.Module, error) {
 	image, err := code.Select(c.properties.Major, c.properties.Minor)
 	if err != nil {
 		return nil, err
 	}
-	logFailure(c.unloadClosed())
-	m, err := c.loadImage(image.Data)
-	if err != nil {
-		return nil, err
-	}
-	m.kernels, m.globals, m.log = image.Kernels, image.Globals, code.Log
-	if len(m.kernels) == 0 {
-		if m.kernels, err = m.enumerate(); err != nil {
-			return nil, multierr.Append(err, m.Unload())
+	var m *module
+	var loaded []C.CUfunction
+	err = c.whenIdle(ctx, "loading a program", func() (err error) {
+		if m, err = c.loadImage(image.Data); err == nil {
+			loaded, err = m.loadFunctions()
 		}
+		return err
+	})
+	if err == nil {
+		m.kernels, m.globals, m.log = image.Kernels, image.Globals, code.Log
+		if len(m.kernels) == 0 {
+			m.kernels, err = m.describe(loaded)
+		}
+	}
+	if err != nil {
+		if m != nil {
+			err = multierr.Append(err, m.Unload())
+		}
+		return nil, err
 	}
 	if m.uses = usage.Of(image.Format, image.Data, 10*c.properties.Major+c.properties.Minor); m.uses.Prints {
 		c.printers.Add(1)
@@ -108,9 +122,7 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 	var handle C.CUmodule
 	image := append(slices.Clip(data), 0) // PTX is a C string
 	log := make([]byte, 8<<10)
-	status := c.blocking.do(func() C.CUresult {
-		return C.gc_load_module(c.handle, &handle, chars(image), chars(log), C.size_t(len(log)-1))
-	})
+	status := C.gc_load_module(c.handle, &handle, chars(image), chars(log), C.size_t(len(log)-1))
 	err := c.check("cuModuleLoadDataEx", status)
 	if err == nil {
 		return &module{c: c, handle: handle}, nil
@@ -137,6 +149,9 @@ func (b *builtin) load(c *Context, ptx []byte, name string) error {
 	m, err := c.loadImage(ptx)
 	if err == nil {
 		b.module = m.handle
+		_, err = m.loadFunctions()
+	}
+	if err == nil {
 		b.function, err = m.Function(name)
 	}
 	if err == nil {
@@ -149,8 +164,8 @@ func (b *builtin) load(c *Context, ptx []byte, name string) error {
 	return b.err
 }
 
-// enumerate asks the driver for the kernels of an image that we could not read.
-func (m *module) enumerate() ([]ctype.Kernel, error) {
+// loadFunctions does now what the driver would leave for each kernel's first use, when it could have to wait.
+func (m *module) loadFunctions() ([]C.CUfunction, error) {
 	c := m.c
 	var n C.uint
 	if err := c.check("cuModuleGetFunctionCount", C.gc_cuModuleGetFunctionCount(c.handle, &n, m.handle)); err != nil || n == 0 {
@@ -160,7 +175,17 @@ func (m *module) enumerate() ([]ctype.Kernel, error) {
 	if err := c.check("cuModuleEnumerateFunctions", C.gc_cuModuleEnumerateFunctions(c.handle, &handles[0], n, m.handle)); err != nil {
 		return nil, err
 	}
-	kernels := make([]ctype.Kernel, n)
+	for _, handle := range handles {
+		if err := c.check("cuFuncLoad", C.gc_cuFuncLoad(c.handle, handle)); err != nil {
+			return nil, err
+		}
+	}
+	return handles, nil
+}
+
+// describe asks the driver for the kernels of an image that we could not read.
+func (m *module) describe(handles []C.CUfunction) ([]ctype.Kernel, error) {
+	c, kernels := m.c, make([]ctype.Kernel, len(handles))
 	for i, handle := range handles {
 		var name *C.char
 		if err := c.check("cuFuncGetName", C.gc_cuFuncGetName(c.handle, &name, handle)); err != nil {
@@ -193,39 +218,27 @@ func (m *module) global(symbol string) (driver.Ptr, int, C.CUresult) {
 		p    C.CUdeviceptr
 		size C.size_t
 	)
-	status := m.c.blocking.do(func() C.CUresult { return C.gc_cuModuleGetGlobal(m.c.handle, &p, &size, m.handle, cString(symbol)) })
+	status := m.c.slow.do(func() C.CUresult { return C.gc_cuModuleGetGlobal(m.c.handle, &p, &size, m.handle, cString(symbol)) })
 	return driver.Ptr(p), int(size), status
 }
 
-// Unload queues the module for the next Load or Trim, unless it prints. cuModuleUnload waits until every stream is idle and
-// blocks all other calls meanwhile, so in a Close or a cleanup it could deadlock with a stream that waits for one of those
-// calls. Load has to wait in the same way anyway.
-func (m *module) Unload() error {
-	if !m.uses.Prints {
-		m.c.closedModules.put(0, m.handle, math.MaxInt)
-		return nil
+func (m *module) Unload() (err error) {
+	if m.uses.Prints {
+		// Its output goes first, as the driver needs the module to format it.
+		err = m.c.unlessLost(m.c.probe.Sync(context.Background()))
+		m.c.printers.Add(-1)
+		if m.output != nil {
+			printing.close()
+		}
 	}
-	// Its output goes first, as the driver needs the module to format it.
-	err := m.c.unlessLost(m.c.syncProbe())
-	unloadingPrinter.Lock()
-	err = multierr.Append(err, m.c.unload(m.handle))
-	unloadingPrinter.Unlock()
-	m.c.printers.Add(-1)
-	if m.output != nil {
-		printing.close()
-	}
-	return err
-}
-
-func (c *Context) unloadClosed() (err error) {
-	for _, handle := range c.closedModules.drain()[0] {
-		err = multierr.Append(err, c.unload(handle))
-	}
+	m.c.gate.Later(driver.Release{Object: driver.ReleaseFunc(func() error { return m.c.unload(m.handle) }), Exclusive: true})
 	return err
 }
 
 func (c *Context) unload(handle C.CUmodule) error {
-	return c.released("cuModuleUnload", c.blocking.do(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
+	c.updating.Lock()
+	defer c.updating.Unlock()
+	return c.released("cuModuleUnload", c.withoutWaits(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
 }
 
 func cString(s string) *C.char { return chars([]byte(s + "\x00")) }

@@ -18,7 +18,7 @@ type peerPair struct{ user, owner *Context }
 
 // CanAccess implements driver.MultiGPU.
 func (c *Context) CanAccess(ordinal int) (bool, error) {
-	other, err := primary(ordinal)
+	other, err := c.sibling(ordinal)
 	if err != nil {
 		return false, err
 	}
@@ -29,7 +29,7 @@ func (c *Context) CanAccess(ordinal int) (bool, error) {
 
 // EnableAccess implements driver.MultiGPU.
 func (c *Context) EnableAccess(ordinal int) error {
-	owner, err := primary(ordinal)
+	owner, err := c.sibling(ordinal)
 	if err != nil {
 		return err
 	}
@@ -46,8 +46,8 @@ func (c *Context) EnableAccess(ordinal int) error {
 }
 
 // Sibling implements driver.MultiGPU.
-func (*Context) Sibling(ordinal int) (driver.Context, error) {
-	other, err := primary(ordinal)
+func (c *Context) Sibling(ordinal int) (driver.Context, error) {
+	other, err := c.sibling(ordinal)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +60,13 @@ func (c *Context) CopyAcross(s driver.Stream, dst, src driver.Ptr, bytes int) er
 	for i, p := range [...]driver.Ptr{dst, src} {
 		l, err := c.Locate(p)
 		if owners[i] = c; err == nil && l.Kind == driver.Device {
-			owners[i], err = primary(l.Ordinal)
+			owners[i], err = c.sibling(l.Ordinal)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return c.check("cuMemcpyPeerAsync", inTurn(s, func(stream C.CUstream) C.CUresult {
+	return enqueueOn(s, "cuMemcpyPeerAsync", func(stream C.CUstream) C.CUresult {
 		return C.gc_cuMemcpyPeerAsync(c.handle, C.CUdeviceptr(dst), owners[0].handle, C.CUdeviceptr(src), owners[1].handle, C.size_t(bytes), stream)
-	}))
+	})
 }

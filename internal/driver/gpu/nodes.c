@@ -4,18 +4,25 @@
 
 #include <string.h>
 
-extern void gocudaRunHostFunc(uintptr_t token);
+extern void gocudaStartHostFunc(uintptr_t token);
 
-static void run_host(void *token) { gocudaRunHostFunc((uintptr_t)token); }
-
-CUresult gc_call_host(CUcontext context, CUstream stream, uintptr_t token) {
-	return gc_cuLaunchHostFunc(context, stream, run_host, (void *)token);
-}
+static void start_host(void *token) { gocudaStartHostFunc((uintptr_t)token); }
 
 gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, gc_node n) {
 	CUgraphNodeParams p;
 	memset(&p, 0, sizeof p); // the driver wants every unused byte zero
+	CUstreamBatchMemOpParams operations[2];
 	switch (p.type = n.type) {
+	case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: // waits for a word to be 1, and clears it
+		memset(operations, 0, sizeof operations);
+		operations[0].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
+		operations[0].waitValue.value = 1;
+		operations[1].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+		operations[0].waitValue.address = operations[1].writeValue.address = n.dst;
+		p.memOp.ctx = context;
+		p.memOp.count = 2;
+		p.memOp.paramArray = operations;
+		break;
 	case CU_GRAPH_NODE_TYPE_MEMCPY:
 		p.memcpy.copyCtx = context;
 		p.memcpy.copyParams.srcMemoryType = p.memcpy.copyParams.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
@@ -33,7 +40,7 @@ gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after,
 		p.memset.ctx = context;
 		break;
 	case CU_GRAPH_NODE_TYPE_HOST:
-		p.host.fn = run_host;
+		p.host.fn = start_host;
 		p.host.userData = (void *)(uintptr_t)n.handle;
 		break;
 	case CU_GRAPH_NODE_TYPE_GRAPH:

@@ -24,4 +24,3 @@ gc_added gc_add_kernel(CUcontext context, CUgraph graph, const CUgraphNode *afte
                        const gc_shape *l, const unsigned *offsets, char *arguments);
 CUresult gc_set_kernel(CUcontext context, CUgraphExec exec, CUgraphNode node, CUfunction function, const gc_shape *l,
                        const unsigned *offsets, char *arguments);
-CUresult gc_call_host(CUcontext context, CUstream stream, uintptr_t token);

@@ -9,11 +9,17 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
+	"math/bits"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"go.uber.org/multierr"
 
@@ -34,19 +40,29 @@ type pool struct {
 	// file is exported at the start, as the driver describes no allocation before that. nil unless shareable.
 	file *os.File
 
+	// most is the driver's limit, or 0. reusable is set for as long as nothing else sets the driver's pool apart.
+	most     int
+	reusable atomic.Bool
+
 	mu sync.Mutex
-	// freed has an event after the latest free on each stream.
-	freed map[uintptr]*freeMark
+	// freed has an event after the latest free on each stream. Those that are done are dropped when it has pruneAt.
+	freed   map[uintptr]*freeMark
+	pruneAt int
 }
 
-// A freeMark is locked while it is recorded, which blocks if its stream's queue is full.
+// A freeMark is locked while it is recorded, which blocks if its stream's queue is full. Its event is nil once it is dropped.
 type freeMark struct {
 	sync.Mutex
 	*event
 }
 
-// poolChunk is the step in which the driver's pools grow.
-const poolChunk = 32 << 20
+const (
+	// poolChunk is the step in which the driver's pools grow.
+	poolChunk = 32 << 20
+	// Destroying a pool races with every wait in the process, and we can exclude only our own. So up to maxIdlePools of each
+	// size are kept, empty.
+	maxIdlePools = 64
+)
 
 // NewPool implements driver.Pooler.
 func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
@@ -60,6 +76,14 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	p := &pool{c: c, config: config, most: int(properties.maxSize), freed: map[uintptr]*freeMark{}}
+	if !config.Shareable {
+		var reused bool
+		if p.handle, reused = c.idlePools.take(p.most); reused {
+			p.reusable.Store(true)
+			return p, nil
+		}
+	}
 	var handle C.CUmemoryPool
 	if err := c.check("cuMemPoolCreate", C.gc_cuMemPoolCreate(c.handle, &handle, &properties)); err != nil {
 		if config.Kind == driver.Pinned && c.lost() == nil && !errors.Is(err, errclass.ErrOutOfMemory) {
@@ -67,7 +91,7 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 		}
 		return nil, err
 	}
-	p := &pool{c: c, handle: handle, config: config, freed: map[uintptr]*freeMark{}}
+	p.handle = handle
 	if err = c.configurePool(handle); err == nil && config.Kind == driver.Pinned {
 		err = p.SetAccess(c.properties.Ordinal, true)
 	}
@@ -77,7 +101,7 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 	if err != nil {
 		return nil, multierr.Append(err, p.Destroy())
 	}
-	if config.Shareable {
+	if p.reusable.Store(!config.Shareable); config.Shareable {
 		ownPools.Store(poolKey{c, config.ID}, p)
 	}
 	return p, nil
@@ -90,7 +114,7 @@ func (c *Context) poolProperties(config driver.PoolConfig) (C.CUmemPoolProps, er
 	}
 	// A limit spares address space. It leaves room for memory that is closed and cannot be reused yet.
 	if limit := config.MaxBytes; limit > 0 && limit < c.properties.TotalMemory {
-		properties.maxSize = C.size_t((4*limit/poolChunk + 3) * poolChunk)
+		properties.maxSize = poolChunk << bits.Len(uint(4*limit/poolChunk+2))
 	}
 	if !config.Shareable {
 		return properties, nil
@@ -109,17 +133,13 @@ func (c *Context) poolProperties(config driver.PoolConfig) (C.CUmemPoolProps, er
 }
 
 func (p *pool) Alloc(s driver.Stream, bytes int) (driver.Ptr, error) {
-	var ptr C.CUdeviceptr
-	status := inTurn(s, func(stream C.CUstream) C.CUresult {
-		return C.gc_cuMemAllocFromPoolAsync(p.c.handle, &ptr, C.size_t(bytes), p.handle, stream)
-	})
-	err := p.c.check("cuMemAllocFromPoolAsync", status)
+	ptr, err := s.(*stream).allocFrom(p.handle, bytes)
 	if err == nil && p.config.Kind != driver.Device {
 		if err = s.Sync(context.Background()); err != nil {
-			return 0, multierr.Append(err, p.Free(s, driver.Ptr(ptr), bytes))
+			return 0, multierr.Append(err, p.Free(s, ptr, bytes))
 		}
 	}
-	return driver.Ptr(ptr), err
+	return ptr, err
 }
 
 func (p *pool) Free(s driver.Stream, ptr driver.Ptr, _ int) error {
@@ -128,52 +148,71 @@ func (p *pool) Free(s driver.Stream, ptr driver.Ptr, _ int) error {
 			p.described.Delete(d)
 		}
 	}
-	status := inTurn(s, func(stream C.CUstream) C.CUresult { return C.gc_cuMemFreeAsync(p.c.handle, C.CUdeviceptr(ptr), stream) })
-	if err := p.c.check("cuMemFreeAsync", status); err != nil {
+	if err := s.(*stream).freeToPool(ptr); err != nil {
 		return p.c.unlessLost(err)
 	}
 	return p.c.unlessLost(p.markFree(s))
 }
 
 func (p *pool) markFree(s driver.Stream) error {
-	mark, err := p.markOf(s)
-	if err != nil {
-		return err
+	for {
+		mark, prune, err := p.markOf(s)
+		if err != nil {
+			return err
+		}
+		mark.Lock()
+		if mark.event != nil {
+			err = s.Record(mark.event)
+			if mark.Unlock(); prune {
+				err = multierr.Append(err, p.observeFrees(0))
+			}
+			return err
+		}
+		mark.Unlock()
 	}
-	mark.Lock()
-	defer mark.Unlock()
-	return s.Record(mark.event)
 }
 
-func (p *pool) markOf(s driver.Stream) (*freeMark, error) {
+func (p *pool) markOf(s driver.Stream) (mark *freeMark, prune bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.freed[s.Handle()] == nil {
+	if p.freed[s.ID()] == nil {
 		e, err := p.c.newEvent(false)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		p.freed[s.Handle()] = &freeMark{event: e}
+		p.freed[s.ID()] = &freeMark{event: e}
+		if prune = len(p.freed) > max(p.pruneAt, gate.MaxStreams); prune {
+			p.pruneAt = math.MaxInt
+		}
 	}
-	return p.freed[s.Handle()], nil
+	return p.freed[s.ID()], prune, nil
 }
 
-// observeFrees lets a trim release the frees that are done. The driver notices them when it is asked to wait, and not when
-// it is polled.
-func (p *pool) observeFrees() error {
+// observeFrees lets a trim release the frees that are done within patience, and drops their marks. The driver notices them
+// when it is asked to wait, and not when it is polled.
+func (p *pool) observeFrees(patience time.Duration) (err error) {
 	p.mu.Lock()
-	marks := slices.Collect(maps.Values(p.freed))
+	marks := maps.Clone(p.freed)
 	p.mu.Unlock()
-	for _, mark := range marks {
+	for id, mark := range marks {
 		if !mark.TryLock() {
 			continue // its latest free is not done
 		}
-		err := mark.observe()
-		if mark.Unlock(); err != nil {
-			return p.c.unlessLost(err)
+		if mark.event != nil {
+			done, failure := mark.observe(patience)
+			if err = multierr.Append(err, failure); done {
+				p.mu.Lock()
+				delete(p.freed, id)
+				p.mu.Unlock()
+				err, mark.event = multierr.Append(err, mark.Destroy()), nil
+			}
 		}
+		mark.Unlock()
 	}
-	return nil
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pruneAt = 2 * len(p.freed)
+	return p.c.unlessLost(err)
 }
 
 func (p *pool) Reserved() (now, peak int, err error) {
@@ -188,10 +227,11 @@ func (p *pool) Reserved() (now, peak int, err error) {
 }
 
 func (p *pool) Trim(keep int) error {
-	return multierr.Append(p.observeFrees(), p.c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(p.c.handle, p.handle, C.size_t(keep))))
+	return multierr.Append(p.observeFrees(spinTime), p.c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(p.c.handle, p.handle, C.size_t(keep))))
 }
 
 func (p *pool) SetAccess(ordinal int, allowed bool) error {
+	p.reusable.Store(false)
 	return p.c.setPoolAccess(p.handle, ordinal, allowed)
 }
 
@@ -230,26 +270,65 @@ func (p *pool) Describe(ptr driver.Ptr) (driver.Descriptor, error) {
 }
 
 // Destroy finishes on another goroutine if some frees are still queued, as their streams may be busy for long.
-func (p *pool) Destroy() (err error) {
+func (p *pool) Destroy() error {
 	ownPools.Delete(poolKey{p.c, p.config.ID})
-	for _, e := range p.freed {
-		done, failure := e.Done()
-		if err = multierr.Append(err, p.c.unlessLost(failure)); !done && failure == nil {
-			go func() { logFailure(p.destroyAfterFrees()) }()
-			return err
-		}
+	err := p.observeFrees(0)
+	if len(p.freed) == 0 {
+		return multierr.Append(err, p.retire())
 	}
-	return multierr.Append(err, p.destroyAfterFrees())
+	drop := p.c.holdInBackground()
+	go func() {
+		defer drop()
+		// Unless its frees are observed, the driver keeps the pool's memory and descriptor.
+		for _, mark := range p.freed {
+			err := mark.Sync(context.Background())
+			if err == nil {
+				err = mark.synchronize()
+			}
+			logFailure(multierr.Append(p.c.unlessLost(err), mark.Destroy()))
+		}
+		logFailure(p.retire())
+	}()
+	return err
 }
 
-// destroyAfterFrees waits for the frees and observes them, or the driver would keep the pool's memory and descriptor.
-func (p *pool) destroyAfterFrees() (err error) {
-	for _, e := range p.freed {
-		err = multierr.Combine(err, p.c.unlessLost(multierr.Append(e.Sync(context.Background()), e.observe())), e.Destroy())
+func (p *pool) retire() (err error) {
+	c := p.c
+	if p.reusable.Load() {
+		var peak uint64
+		err = multierr.Append(c.released("cuMemPoolTrimTo", C.gc_cuMemPoolTrimTo(c.handle, p.handle, 0)), c.released("cuMemPoolSetAttribute",
+			C.gc_cuMemPoolSetAttribute(c.handle, p.handle, C.CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, unsafe.Pointer(&peak))))
+		if err == nil && c.idlePools.put(p.most, p.handle, maxIdlePools) {
+			return nil
+		}
 	}
-	err = multierr.Append(err, p.c.released("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(p.c.handle, p.handle)))
+	reserved, _, failure := p.Reserved()
+	c.gate.Later(driver.Release{Object: p, Bytes: reserved, Exclusive: true})
+	return multierr.Append(err, c.unlessLost(failure))
+}
+
+// Release implements driver.Releaser.
+func (p *pool) Release() error {
+	err := p.c.destroyPool(p.handle)
 	if p.file != nil {
 		err = multierr.Append(err, p.file.Close())
+	}
+	return err
+}
+
+// destroyPool is for an Exclusive release.
+func (c *Context) destroyPool(handle C.CUmemoryPool) error {
+	return c.released("cuMemPoolDestroy", c.withoutWaits(func() C.CUresult { return C.gc_cuMemPoolDestroy(c.handle, handle) }))
+}
+
+// destroyOwnPools is for a context that is no longer in use, and may be gone. Pools belong to the GPU, and outlive it.
+func (c *Context) destroyOwnPools() (err error) {
+	handles := slices.Concat(slices.Collect(maps.Values(c.idlePools.drain()))...)
+	if c.pool != 0 {
+		handles = append(handles, c.pool)
+	}
+	for _, handle := range handles {
+		err = multierr.Append(err, statusError("cuMemPoolDestroy", C.gc_cuMemPoolDestroy(0, handle)))
 	}
 	return err
 }

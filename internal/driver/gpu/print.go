@@ -40,7 +40,7 @@ func (c *console) open() {
 	c.modules++
 }
 
-// close follows the unloading of a module, at which the driver writes what it still holds.
+// close follows a wait that has made the driver write all of a module's output.
 func (c *console) close() {
 	c.deliver()
 	c.mu.Lock()

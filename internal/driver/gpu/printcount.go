@@ -6,11 +6,9 @@ package gpu
 import "C"
 
 import (
-	"context"
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/printlimit"
@@ -55,15 +53,7 @@ func (m *module) connectCounter() error {
 		return err
 	}
 	address := binary.LittleEndian.AppendUint64(nil, uint64(c.prints.counter.Load().Address()))
-	status = C.gc_cuMemcpyHtoDAsync(c.handle, C.CUdeviceptr(variable), unsafe.Pointer(&address[0]), 8, c.probe)
-	if err := c.check("cuMemcpyHtoDAsync", status); err != nil {
-		return err
-	}
-	return c.syncProbe()
-}
-
-func (c *Context) syncProbe() error {
-	return (&stream{c: c, handle: c.probe}).Sync(context.Background())
+	return c.probe.Upload(variable, address)
 }
 
 // updatePrintLimit reads the size of the driver's buffer, which can change until a kernel has used it.
@@ -105,7 +95,7 @@ func (p *printCounts) report(lost error) {
 	told := false
 	for key := range p.streams.Range {
 		if s := key.(*stream); s.prints.steps.Load() != s.prints.covered.Load() {
-			s.prints.output.Load().Lost(s.Handle(), lost)
+			s.prints.output.Load().Lost(s.id, lost)
 			told = true
 		}
 	}

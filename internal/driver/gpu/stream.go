@@ -6,11 +6,15 @@ package gpu
 import "C"
 
 import (
-	"math"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
@@ -20,54 +24,62 @@ import (
 const perThreadStream = 2
 
 type stream struct {
-	c      *Context
-	handle C.CUstream
-	// home takes the handle back.
-	home     *idle[C.CUstream]
-	priority int
+	c *Context
+	// gate has the handle.
+	gate     *gate.Stream
+	id       uintptr
 	borrowed bool
-	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
-	// every goroutine that uses the stream. For an Enqueuer's methods the caller sees to that.
-	turn sync.Mutex
 	// oneOfMany is set if more than fewStreams were open when it was made.
 	oneOfMany bool
-	waits     streamWaits
-	blocks    blockCache
+	calls     hostCalls
+	// fixed is the handle, once C code may have it.
+	fixed atomic.Uintptr
+	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
+	// every goroutine that uses the stream. For an Enqueuer's methods the caller sees to that.
+	turn   sync.Mutex
+	waits  streamWaits
+	blocks blockCache
 	// signal is pinned memory, in which the stream counts its uploads. turn guards both.
 	signal  driver.Ptr
 	uploads uint32
 	prints  streamPrints
+	// latest is the last event of ours on a borrowed stream.
+	latest latestEvent
+	// endRecording is set between BeginFragment and EndFragment.
+	endRecording func()
 }
+
+// lastID numbers our own streams. Their IDs are odd and above driver.DefaultStream, as no handle is.
+var lastID atomic.Uintptr
 
 // NewStream implements driver.Context.
 func (c *Context) NewStream(priority int) (driver.Stream, error) {
-	return c.reuseStream(&c.idleStreams, priority, func(priority int) (handle C.CUstream, err error) {
-		err = c.check("cuStreamCreate", C.gc_cuStreamCreateWithPriority(c.handle, &handle, C.CU_STREAM_NON_BLOCKING, C.int(priority)))
-		return handle, err
-	})
+	return c.newStream(gate.Class{Priority: priority})
 }
 
-func (c *Context) reuseStream(home *idle[C.CUstream], priority int, create func(priority int) (C.CUstream, error)) (driver.Stream, error) {
-	err := c.lost()
+func (c *Context) newStream(class gate.Class) (driver.Stream, error) {
+	if err := c.lost(); err != nil {
+		return nil, err
+	}
+	gated, err := c.gate.NewStream(class)
 	if err != nil {
 		return nil, err
 	}
-	handle, reused := home.take(priority)
-	if !reused {
-		c.brief <- struct{}{}
-		handle, err = create(priority)
-		if <-c.brief; err != nil {
-			return nil, err
-		}
-	}
-	return &stream{c: c, handle: handle, home: home, priority: priority, oneOfMany: c.openStreams.Add(1) > fewStreams}, nil
+	return &stream{c: c, gate: gated, id: 2*lastID.Add(1) + 1, oneOfMany: c.openStreams.Add(1) > fewStreams}, nil
+}
+
+func (c *Context) borrow(handle uintptr) *stream {
+	s := &stream{c: c, id: handle, borrowed: true}
+	s.fixed.Store(handle)
+	s.gate = c.gate.Borrow(handle, &s.latest)
+	return s
 }
 
 // BorrowStream implements driver.Context.
 func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
 	switch {
 	case handle <= driver.DefaultStream:
-		return &stream{c: c, handle: driver.DefaultStream, borrowed: true}, nil
+		return c.borrow(driver.DefaultStream), nil
 	case handle == perThreadStream:
 		return nil, errclass.Unsupported("stream 2 is a different stream on each thread, and goroutines change threads: pass a stream's own handle")
 	case !mapped(handle):
@@ -81,7 +93,7 @@ func (c *Context) BorrowStream(handle uintptr) (driver.Stream, error) {
 		return nil, errclass.Invalid("stream %#x does not belong to the primary context of GPU %d",
 			handle, c.properties.Ordinal)
 	}
-	return &stream{c: c, handle: C.CUstream(handle), borrowed: true}, nil
+	return c.borrow(handle), nil
 }
 
 // mapped catches numbers that are no address at all, which the driver would follow and crash on.
@@ -92,49 +104,76 @@ func mapped(address uintptr) bool {
 	return address%8 == 0 && errno != syscall.ENOMEM
 }
 
-func (s *stream) Handle() uintptr { return uintptr(s.handle) }
+func (s *stream) ID() uintptr { return s.id }
+func (s *stream) MayWait()    { s.gate.MayWait() }
+
+func (s *stream) Handle() (uintptr, error) {
+	if handle := s.fixed.Load(); handle != 0 {
+		return handle, nil
+	}
+	handle, err := s.gate.Fix()
+	if err != nil {
+		return 0, err
+	}
+	s.fixed.Store(handle)
+	return handle, s.revealCalls()
+}
+
+func (s *stream) Native(f func() error) error {
+	if err := s.revealCalls(); err != nil {
+		return err
+	}
+	defer s.gate.BeginSection(gate.Work)()
+	return s.c.Bind(f)
+}
 
 func (s *stream) Capturing() (bool, error) {
+	if handle := s.fixed.Load(); handle != 0 {
+		return s.c.capturing(C.CUstream(handle))
+	}
+	return false, nil
+}
+
+func (c *Context) capturing(handle C.CUstream) (bool, error) {
 	var state C.CUstreamCaptureStatus
-	err := s.c.check("cuStreamIsCapturing", C.gc_cuStreamIsCapturing(s.c.handle, s.handle, &state))
+	err := c.check("cuStreamIsCapturing", C.gc_cuStreamIsCapturing(c.handle, handle, &state))
 	return state != C.CU_STREAM_CAPTURE_STATUS_NONE, err
 }
 
 func (s *stream) Copy(dst, src driver.Ptr, bytes int) error {
-	return s.c.check("cuMemcpyAsync", s.inTurn(func() C.CUresult {
-		return C.gc_cuMemcpyAsync(s.c.handle, C.CUdeviceptr(dst), C.CUdeviceptr(src), C.size_t(bytes), s.handle)
-	}))
+	return s.inTurn(gate.Work, "cuMemcpyAsync", func(on C.CUstream) C.CUresult {
+		return C.gc_cuMemcpyAsync(s.c.handle, C.CUdeviceptr(dst), C.CUdeviceptr(src), C.size_t(bytes), on)
+	})
 }
 
 func (s *stream) CopyStrided(c driver.StridedCopy) error { return s.c.copyStrided(s, c) }
 func (s *stream) Fill(f driver.StridedFill) error        { return s.c.fill(s, f) }
 
 func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
-	return s.c.check("cuMemsetAsync", s.admit(func() C.CUresult {
+	return s.enqueue(gate.Work, "cuMemsetAsync", func(on C.CUstream) C.CUresult {
 		switch p, n := C.CUdeviceptr(dst), C.size_t(count); size {
 		case 1:
-			return C.gc_cuMemsetD8Async(s.c.handle, p, C.uchar(value), n, s.handle)
+			return C.gc_cuMemsetD8Async(s.c.handle, p, C.uchar(value), n, on)
 		case 2:
-			return C.gc_cuMemsetD16Async(s.c.handle, p, C.ushort(value), n, s.handle)
+			return C.gc_cuMemsetD16Async(s.c.handle, p, C.ushort(value), n, on)
 		default:
-			return C.gc_cuMemsetD32Async(s.c.handle, p, C.uint(value), n, s.handle)
+			return C.gc_cuMemsetD32Async(s.c.handle, p, C.uint(value), n, on)
 		}
-	}))
+	})
 }
 
 func (s *stream) Launch(l *driver.Launch) error {
 	f := l.Function.(*function)
-	if s.handle == driver.DefaultStream || !f.isPlain(l) {
+	if s.id == driver.DefaultStream || !f.isPlain(l) {
 		return s.launchAny(f, l)
 	}
-	// This is admit, without its closure.
-	if s.oneOfMany {
-		s.c.enqueues.Acquire()
+	// This is enqueue, without its closure.
+	on, err := s.enter(gate.Work)
+	if err != nil {
+		return err
 	}
-	status := C.gc_launch_plain(s.c.handle, s.handle, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes)
-	if s.oneOfMany {
-		s.c.enqueues.Release()
-	}
+	status := C.gc_launch_plain(s.c.handle, on, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes)
+	s.leave()
 	return s.c.check("cuLaunchKernelEx", status)
 }
 
@@ -146,11 +185,15 @@ func (f *function) isPlain(l *driver.Launch) bool {
 // LaunchAndRecord implements driver.LaunchRecorder.
 func (s *stream) LaunchAndRecord(l *driver.Launch, e driver.Event) (bool, error) {
 	f := l.Function.(*function)
-	if s.oneOfMany || !f.isPlain(l) {
+	if !f.isPlain(l) || !s.latest.is(e) {
 		return false, nil
 	}
-	status := C.gc_launch_recorded(s.c.handle, s.handle, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes, C.CUevent(e.Handle()))
-	if status == C.CUDA_ERROR_NOT_READY {
+	on, err := s.enter(gate.Work)
+	if err != nil {
+		return true, err
+	}
+	status := C.gc_launch_recorded(s.c.handle, on, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes, C.CUevent(e.Handle()))
+	if s.leave(); status == C.CUDA_ERROR_NOT_READY {
 		return false, nil
 	}
 	return true, s.c.check("cuLaunchKernelEx or cuEventRecord", status)
@@ -161,37 +204,45 @@ func (s *stream) launchAny(f *function, l *driver.Launch) error {
 		s.beginPrinting(f.output)
 		defer s.endPrinting()
 	}
-	return s.c.check("cuLaunchKernelEx", s.admit(func() C.CUresult {
-		return C.gc_launch_kernel(s.c.handle, s.handle, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
-	}))
+	return s.enqueue(gate.Work, "cuLaunchKernelEx", func(on C.CUstream) C.CUresult {
+		return C.gc_launch_kernel(s.c.handle, on, f.handle, shapeOf(l), &f.offsets[0], chars(l.Args))
+	})
 }
 
 func (s *stream) Record(e driver.Event) error {
-	return s.c.check("cuEventRecord", s.inTurn(func() C.CUresult {
-		return C.gc_cuEventRecord(s.c.handle, C.CUevent(e.Handle()), s.handle)
-	}))
+	return s.inTurn(gate.Brief, "cuEventRecord", func(on C.CUstream) C.CUresult { return s.record(on, e.(*event)) })
+}
+
+// record needs turn.
+func (s *stream) record(on C.CUstream, e *event) C.CUresult {
+	status := C.gc_cuEventRecord(s.c.handle, e.handle, on)
+	if s.borrowed && status == C.CUDA_SUCCESS {
+		s.latest.set(e)
+	}
+	return status
 }
 
 func (s *stream) Wait(e driver.Event) error {
-	return s.c.check("cuStreamWaitEvent", s.inTurn(func() C.CUresult {
-		return C.gc_cuStreamWaitEvent(s.c.handle, s.handle, C.CUevent(e.Handle()), 0)
-	}))
+	return s.inTurn(gate.Work, "cuStreamWaitEvent", func(on C.CUstream) C.CUresult {
+		return C.gc_cuStreamWaitEvent(s.c.handle, on, C.CUevent(e.Handle()), 0)
+	})
 }
 
-// Destroy keeps the driver's stream for reuse. Its handle may live on in an array interface, and the driver
-// would crash on a destroyed one.
 func (s *stream) Destroy() error {
 	s.c.prints.streams.Delete(s)
-	if s.borrowed {
-		return nil
-	}
 	s.waits.detached.Wait()
-	s.c.openStreams.Add(-1)
-	defer s.home.put(s.priority, s.handle, math.MaxInt)
-	if s.signal != 0 {
-		s.c.idleSignals.put(0, s.signal, math.MaxInt)
+	s.waits.closing.Lock()
+	defer s.waits.closing.Unlock()
+	err := s.releaseCalls()
+	if !s.borrowed {
+		s.c.openStreams.Add(-1)
+		s.c.putSignal(s.signal)
+		err = multierr.Append(err, s.flushBlocks(true))
 	}
-	return s.flushBlocks(true)
+	s.waits.destroyed = true
+	s.gate.Close()
+	s.latest.set(nil)
+	return err
 }
 
 // chars passes bytes as a typed pointer, which spares cgo's check for pointers inside them.

@@ -121,7 +121,7 @@ func (b *binding) Handle() uint64 { return uint64(b.handle) }
 
 func (b *binding) Destroy() error {
 	if b.surface {
-		return b.c.released("cuSurfObjectDestroy", b.c.blocking.do(func() C.CUresult { return C.gc_cuSurfObjectDestroy(b.c.handle, b.handle) }))
+		return b.c.released("cuSurfObjectDestroy", C.gc_cuSurfObjectDestroy(b.c.handle, b.handle))
 	}
-	return b.c.released("cuTexObjectDestroy", b.c.blocking.do(func() C.CUresult { return C.gc_cuTexObjectDestroy(b.c.handle, b.handle) }))
+	return b.c.released("cuTexObjectDestroy", C.gc_cuTexObjectDestroy(b.c.handle, b.handle))
 }

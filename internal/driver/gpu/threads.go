@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
@@ -16,24 +17,23 @@ type limit chan struct{}
 
 // threads are one GPU's limits. Each GPU has its own, because one may stay busy until another is given work.
 type threads struct {
-	// blocking calls wait for every running kernel.
-	blocking limit
+	// slow calls can take milliseconds.
+	slow limit
 	// brief calls are those that any number of waiting goroutines make at once.
 	brief limit
-	// pinning has a limit of its own: frees that wait for a kernel must not hold up the copy that it waits for.
+	// pinning has a limit of its own, so that slow calls hold up no copy.
 	pinning limit
-	// enqueues block while the driver's queue is full. Only streams that are oneOfMany keep to this limit.
+	// enqueues block while the driver's queue is full. Only streams that are oneOfMany keep to this limit, which is reached
+	// only when all of the GPU's own queues are full.
 	enqueues *tasks.Semaphore
 	// probing asks whether the context is lost.
 	probing limit
-	// raising keeps a smaller request for one of the context's limits from undoing a larger one.
-	raising limit
 }
 
 func newThreads() threads {
 	return threads{
-		blocking: make(limit, 8), brief: make(limit, 8), pinning: make(limit, 4), enqueues: tasks.NewSemaphore(16),
-		probing: make(limit, 1), raising: make(limit, 1),
+		slow: make(limit, 8), brief: make(limit, 8), pinning: make(limit, 4), enqueues: tasks.NewSemaphore(hardwareQueues),
+		probing: make(limit, 1),
 	}
 }
 
@@ -47,25 +47,47 @@ func (l limit) do(call func() C.CUresult) C.CUresult {
 // fewStreams can each have a thread in the driver, which spares their calls the cost of a limit.
 const fewStreams = 16
 
-// admit bounds the threads that enqueue on all of a GPU's streams together, however many there are.
-func (s *stream) admit(enqueue func() C.CUresult) C.CUresult {
-	if s.oneOfMany {
-		s.c.enqueues.Acquire()
-		defer s.c.enqueues.Release()
+// enter begins a call that enqueues, and leave ends it. They bound the threads in such calls, on all streams together.
+func (s *stream) enter(kind gate.Kind) (C.CUstream, error) {
+	if s.calls.hidden.Load() {
+		return s.enterAfterCalls()
 	}
-	return enqueue()
+	return s.admit(kind)
 }
 
-// inTurn is admit for one thread of the stream at a time, so that a full stream cannot use up the limit.
-func (s *stream) inTurn(enqueue func() C.CUresult) C.CUresult {
+func (s *stream) admit(kind gate.Kind) (C.CUstream, error) {
+	handle, err := s.gate.Enter(kind)
+	if s.oneOfMany && err == nil {
+		s.c.enqueues.Acquire()
+	}
+	return C.CUstream(handle), err
+}
+
+func (s *stream) leave() {
+	if s.oneOfMany {
+		s.c.enqueues.Release()
+	}
+	s.gate.Leave()
+}
+
+func (s *stream) enqueue(kind gate.Kind, name string, call func(C.CUstream) C.CUresult) error {
+	on, err := s.enter(kind)
+	if err != nil {
+		return err
+	}
+	status := call(on)
+	s.leave()
+	return s.c.check(name, status)
+}
+
+// inTurn is enqueue for one thread of the stream at a time, so that a full stream cannot use up the limit.
+func (s *stream) inTurn(kind gate.Kind, name string, call func(C.CUstream) C.CUresult) error {
 	s.turn.Lock()
-	status := s.admit(enqueue)
-	s.turn.Unlock()
-	return status
+	defer s.turn.Unlock()
+	return s.enqueue(kind, name, call)
 }
 
-// inTurn enqueues on one of this back end's streams.
-func inTurn(s driver.Stream, enqueue func(C.CUstream) C.CUresult) C.CUresult {
-	own := s.(*stream)
-	return own.inTurn(func() C.CUresult { return enqueue(own.handle) })
+// enqueueOn gives work to one of this back end's streams.
+func enqueueOn(s driver.Stream, name string, call func(C.CUstream) C.CUresult) error {
+	return s.(*stream).inTurn(gate.Work, name, call)
 }

@@ -7,8 +7,8 @@ import "C"
 
 import (
 	"context"
-	"encoding/binary"
-	"math"
+
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/sys/hostmem"
@@ -22,14 +22,20 @@ const (
 	directUpload = 3 << 19
 )
 
-func (s *stream) Download(dst []byte, src driver.Ptr) error { return s.c.staging.Download(s, dst, src) }
+func (s *stream) Download(dst []byte, src driver.Ptr) error {
+	s.awaitCalls()
+	return s.c.staging.Download(s, dst, src)
+}
 
 // DownloadChunks implements driver.Watcher.
 func (s *stream) DownloadChunks(src driver.Ptr, bytes int, take func(offset int, chunk []byte) error) error {
 	return s.c.staging.DownloadChunks(s, src, bytes, take)
 }
 
-func (s *stream) Upload(dst driver.Ptr, src []byte) error { return s.send(dst, src, true) }
+func (s *stream) Upload(dst driver.Ptr, src []byte) error {
+	s.awaitCalls()
+	return s.send(dst, src, true)
+}
 
 // StartUpload implements driver.Watcher.
 func (s *stream) StartUpload(dst driver.Ptr, src []byte) error { return s.send(dst, src, false) }
@@ -41,12 +47,14 @@ func (s *stream) send(dst driver.Ptr, src []byte, wait bool) error {
 	if err := hostmem.CheckReadable(src); err != nil {
 		return err
 	}
-	status := s.upload(dst, src, len(src) > inlineUpload, wait)
+	status, err := s.upload(dst, src, len(src) > inlineUpload, wait)
 	if status == C.GC_BUSY {
-		if err := s.Sync(context.Background()); err != nil {
-			return err
+		if err = s.Sync(context.Background()); err == nil {
+			status, err = s.upload(dst, src, false, wait)
 		}
-		status = s.upload(dst, src, false, wait)
+	}
+	if err != nil {
+		return err
 	}
 	if done, err := s.c.ready("cuMemcpyHtoDAsync", status); err != nil || !wait || done && s.c.printers.Load() == 0 {
 		return err
@@ -54,48 +62,37 @@ func (s *stream) send(dst driver.Ptr, src []byte, wait bool) error {
 	return s.Sync(context.Background())
 }
 
-func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle, wait bool) C.CUresult {
+func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle, wait bool) (C.CUresult, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if s.signal == 0 && !s.borrowed {
-		s.signal, s.uploads = s.c.takeSignal()
+		s.signal, _ = s.c.takeSignal() // Without one, the driver is asked.
 	}
+	on, err := s.enter(gate.Work)
+	if err != nil {
+		return 0, err
+	}
+	defer s.leave()
 	s.uploads++
 	upload := func(budget C.long) C.CUresult {
-		return C.gc_upload(s.c.handle, s.handle, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), flag(onlyIfIdle),
+		return C.gc_upload(s.c.handle, on, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), flag(onlyIfIdle),
 			C.CUdeviceptr(s.signal), C.uint(s.uploads), budget)
 	}
 	if !wait {
-		return s.admit(func() C.CUresult { return upload(-1) })
+		return upload(-1), nil
 	}
 	if status, spun := s.c.trySpinning(context.Background(), upload); spun {
-		return status
+		return status, nil
 	}
 	// This must not use the limit brief: a full queue blocks the call, and every wait needs that limit.
-	return s.admit(func() C.CUresult { return upload(0) })
-}
-
-// takeSignal returns a word of pinned memory and the count in it, or 0 if there is none to be had.
-func (c *Context) takeSignal() (driver.Ptr, uint32) {
-	const page, line = 4096, 64
-	p, ok := c.idleSignals.take(0)
-	if !ok {
-		var err error
-		if p, err = c.allocPinned(page); err != nil {
-			return 0, 0
-		}
-		for offset := line; offset < page; offset += line {
-			c.idleSignals.put(0, p+driver.Ptr(offset), math.MaxInt)
-		}
-	}
-	return p, binary.LittleEndian.Uint32(p.HostBytes(4))
+	return upload(0), nil
 }
 
 // CopyBatch implements driver.Batcher.
 func (s *stream) CopyBatch(copies []driver.LinearCopy) error {
 	const batchesSince = 13000
 	n := len(copies)
-	if n < 2 || s.handle == driver.DefaultStream || s.c.properties.DriverVersion < batchesSince {
+	if n < 2 || s.id == driver.DefaultStream || s.c.properties.DriverVersion < batchesSince {
 		return driver.CopyEach(s, copies)
 	}
 	dsts, srcs, sizes := make([]C.CUdeviceptr, n), make([]C.CUdeviceptr, n), make([]C.size_t, n)
@@ -104,7 +101,7 @@ func (s *stream) CopyBatch(copies []driver.LinearCopy) error {
 	}
 	attributes := C.CUmemcpyAttributes{srcAccessOrder: C.CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}
 	var first C.size_t
-	return s.c.check("cuMemcpyBatchAsync", inTurn(s, func(stream C.CUstream) C.CUresult {
+	return enqueueOn(s, "cuMemcpyBatchAsync", func(stream C.CUstream) C.CUresult {
 		return C.gc_cuMemcpyBatchAsync(s.c.handle, &dsts[0], &srcs[0], &sizes[0], C.size_t(n), &attributes, &first, 1, stream)
-	}))
+	})
 }

@@ -68,12 +68,12 @@ func (f *function) set(id C.CUfunction_attribute, value C.int) error {
 
 // ResidentClusters implements driver.ClusterCounter.
 func (c *Context) ResidentClusters(l *driver.Launch) (int, error) {
-	return c.clusterOccupancy(l, c.probe, false)
+	return c.clusterOccupancy(l, C.CUstream(c.probe.id), false)
 }
 
 // LargestCluster implements driver.ClusterCounter.
 func (c *Context) LargestCluster(l *driver.Launch) (int, error) {
-	return c.clusterOccupancy(l, c.probe, true)
+	return c.clusterOccupancy(l, C.CUstream(c.probe.id), true)
 }
 
 // clusterOccupancy counts on the multiprocessors that the stream can use.

@@ -79,7 +79,7 @@ func (r *region) Commit(bytes int) (err error) {
 }
 
 func (r *region) unmap(at C.CUdeviceptr, size C.size_t) error {
-	return r.c.released("cuMemUnmap", r.c.blocking.do(func() C.CUresult { return C.gc_cuMemUnmap(r.c.handle, at, size) }))
+	return r.c.released("cuMemUnmap", C.gc_cuMemUnmap(r.c.handle, at, size))
 }
 
 func (r *region) Release() (err error) {

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -33,6 +34,9 @@ type streamWaits struct {
 	makeMarking sync.Once
 	// detached counts the waits that may have outlived their callers, and still use the handle.
 	detached sync.WaitGroup
+	// closing keeps Destroy and whenDoneOrDestroyed apart.
+	closing   sync.RWMutex
+	destroyed bool
 }
 
 func (s *stream) Sync(ctx context.Context) error {
@@ -49,10 +53,22 @@ func (s *stream) Sync(ctx context.Context) error {
 }
 
 func (s *stream) startSync(ctx context.Context) (poll.Rest, error) {
+	if call := s.calls.pending(); call != nil {
+		return func(ctx context.Context) error {
+			select {
+			case <-call.done:
+			case <-ctx.Done():
+				if !call.isDone() {
+					return ctx.Err()
+				}
+			}
+			return s.c.lost()
+		}, nil
+	}
 	if s.c.printers.Load() == 0 {
-		done, err := s.c.ready("cuStreamQuery", s.c.spinning(ctx, func(budget C.long) C.CUresult {
-			return C.gc_spin_stream(s.c.handle, s.handle, budget)
-		}))
+		done, err := s.query(func(on C.CUstream) C.CUresult {
+			return s.c.spinning(ctx, func(budget C.long) C.CUresult { return s.c.spinOnStream(on, budget) })
+		})
 		if done || err != nil {
 			return nil, err
 		}
@@ -66,8 +82,26 @@ func (s *stream) startSync(ctx context.Context) (poll.Rest, error) {
 	return rest, err
 }
 
+// query asks whether the work that the driver has is done.
+func (s *stream) query(ask func(C.CUstream) C.CUresult) (bool, error) {
+	on := s.gate.BeginQuery()
+	if on == 0 {
+		return true, s.c.lost()
+	}
+	defer s.gate.EndQuery()
+	return s.c.ready("cuStreamQuery", ask(C.CUstream(on)))
+}
+
+// Idle implements driver.Idler.
+func (s *stream) Idle() (bool, error) {
+	if call := s.calls.pending(); call != nil {
+		return call.isDone(), s.c.lost()
+	}
+	return s.query(func(on C.CUstream) C.CUresult { return s.c.spinOnStream(on, 0) })
+}
+
 func (s *stream) joinPoller(ctx context.Context) (rest poll.Rest, err error) {
-	e, err := s.mark(ctx, func(e *event) { rest = s.c.poller.Join(uintptr(s.handle), e.watch()) })
+	e, err := s.mark(ctx, func(e *event) { rest = s.c.poller.Join(s.id, e.watch()) })
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +110,47 @@ func (s *stream) joinPoller(ctx context.Context) (rest poll.Rest, err error) {
 }
 
 func (s *stream) After(f func()) error {
-	e, err := s.mark(context.Background(), func(e *event) { s.c.poller.After(uintptr(s.handle), backgroundEvent{e.watch()}, f) })
+	if call := s.calls.pending(); call != nil {
+		go func() {
+			<-call.done
+			f()
+		}()
+		return nil
+	}
+	if s.gate.BeginQuery() == 0 {
+		go f()
+		return nil
+	}
+	defer s.gate.EndQuery()
+	e, err := s.mark(context.Background(), func(e *event) { s.c.poller.After(s.id, backgroundEvent{e.watch()}, f) })
 	if err == nil {
 		logFailure(e.Destroy())
 	}
 	return err
+}
+
+// whenDone is After for a stream that may be borrowed, and destroyed by its owner. If the device is lost it never calls f.
+func (s *stream) whenDone(f func()) error {
+	if !s.borrowed {
+		return s.c.unlessLost(s.After(f))
+	}
+	if e, ok := s.latest.watch(); ok {
+		s.c.poller.After(uintptr(e.handle), backgroundEvent{e}, f)
+	} else {
+		f()
+	}
+	return nil
+}
+
+// whenDoneOrDestroyed is for a caller that does not hold the stream. The core destroys one only after its work.
+func (s *stream) whenDoneOrDestroyed(f func()) error {
+	s.waits.closing.RLock()
+	defer s.waits.closing.RUnlock()
+	if s.waits.destroyed {
+		f()
+		return nil
+	}
+	return s.whenDone(f)
 }
 
 // mark records an event and calls watch while it holds marking, so that the poller gets events in the stream's order.
@@ -118,7 +188,7 @@ func (e *event) Sync(ctx context.Context) error {
 
 func (e *event) startSync(ctx context.Context) (rest poll.Rest, err error) {
 	done, err := e.c.ready("cuEventQuery", e.c.spinning(ctx, func(budget C.long) C.CUresult {
-		return C.gc_spin_event(e.c.handle, e.handle, budget)
+		return e.spin(budget)
 	}))
 	if !done && err == nil {
 		rest = e.c.poller.Join(uintptr(e.handle), e.watch())
@@ -198,22 +268,51 @@ func logFailure(err error) {
 	}
 }
 
-// observe synchronizes with the event if it is done within spinTime. Only then can a trim release the frees before it.
-func (e *event) observe() error {
-	done, err := e.c.ready("cuEventQuery", C.gc_spin_event(e.c.handle, e.handle, C.long(spinTime)))
-	if !done || err != nil {
-		return err
+// observe synchronizes with the event if it is done within patience. Only then can a trim release the frees before it.
+func (e *event) observe(patience time.Duration) (done bool, err error) {
+	if done, err = e.c.ready("cuEventQuery", e.spin(C.long(patience))); !done || err != nil {
+		return false, err
 	}
-	return e.synchronize()
+	return true, e.synchronize()
 }
-
-// unloadingPrinter keeps synchronize apart from the Unload of a module that prints. Driver 580 crashes if it unloads such a
-// module while it writes out what kernels printed.
-var unloadingPrinter sync.RWMutex
 
 // synchronize calls cuEventSynchronize. The event must be done, so that the call does not block.
 func (e *event) synchronize() error {
-	unloadingPrinter.RLock()
-	defer unloadingPrinter.RUnlock()
-	return e.c.check("cuEventSynchronize", e.c.brief.do(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) }))
+	return e.c.check("cuEventSynchronize", e.c.brief.do(func() C.CUresult {
+		return e.c.besideWaits(func() C.CUresult { return C.gc_cuEventSynchronize(e.c.handle, e.handle) })
+	}))
+}
+
+func (e *event) spin(nanoseconds C.long) C.CUresult {
+	return e.c.besideWaits(func() C.CUresult { return C.gc_spin_event(e.c.handle, e.handle, nanoseconds) })
+}
+
+func (c *Context) spinOnStream(on C.CUstream, nanoseconds C.long) C.CUresult {
+	return c.besideWaits(func() C.CUresult { return C.gc_spin_stream(c.handle, on, nanoseconds) })
+}
+
+// besideWaits makes a call that the gate does not hold back, and that an abandoned wait can make at any time.
+func (c *Context) besideWaits(call func() C.CUresult) C.CUresult {
+	c.waits.RLock()
+	defer c.waits.RUnlock()
+	if c.gone {
+		return C.CUDA_SUCCESS
+	}
+	return call()
+}
+
+// withoutWaits is for an Exclusive release. Driver 580 can crash if a wait meets the destruction of a pool, or the
+// unloading of a module whose output it is writing.
+func (c *Context) withoutWaits(call func() C.CUresult) C.CUresult {
+	c.waits.Lock()
+	defer c.waits.Unlock()
+	return call()
+}
+
+// ended is for the gate, which can do nothing about a failed query but go on.
+func (c *Context) ended(done bool, err error) bool {
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		logFailure(c.unlessLost(err))
+	}
+	return done || err != nil
 }

@@ -168,3 +168,12 @@ func (w *watch) poll() (ended bool) {
 	}
 	return true
 }
+
+// Pause is for a loop of its own that has been polling for that long.
+func Pause(waited time.Duration) {
+	if waited < 2*maxInterval {
+		runtime.Gosched()
+	} else {
+		sleep(min(max(waited/16, minInterval), idleInterval))
+	}
+}

@@ -30,7 +30,7 @@ func TestThePinnedCacheMakesRoomForWhatIsInUse(t *testing.T) {
 		closeAndWait(t, dev, must(dev.Stream().AllocPinned(cuda.Uint8, 1<<20)))
 	}
 	assert.EqualValues(t, 2, counts.HostAllocations.Load())
-	assert.EqualValues(t, 1, counts.HostFrees.Load())
+	assert.True(t, eventually(func() bool { return counts.HostFrees.Load() == 1 }))
 }
 
 func TestAHostPoolWithALimitDoesNotKeepThatMuchInEverySize(t *testing.T) {

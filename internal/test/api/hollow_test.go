@@ -55,12 +55,13 @@ func holdUp(t *testing.T, streams ...*cuda.Stream) *holdup {
 	})
 	for _, s := range streams {
 		require.NoError(t, s.Call(nil, nil, func() error { <-ctx.Done(); return nil }))
+		require.NoError(t, must(s.Record(nil)).Close()) // Only now is the driver told to wait.
 	}
 	time.Sleep(settle)
 	return h
 }
 
-// fill brings the operations in the held stream's queue up to so many. The library has put one there, to watch the function.
+// fill brings the operations in the held stream's queue up to so many. holdUp has put one there.
 func (h *holdup) fill(s *cuda.Stream, operations int) {
 	for range operations - 1 {
 		require.NoError(h.t, must(s.Record(nil)).Close())

@@ -33,6 +33,8 @@ type scenario struct {
 	absorbs string
 	// keeps is what the driver makes once for the process. Such a scenario runs cold, and each retry is the next trial.
 	keeps map[string]int
+	// trims is set if what it closes is released only when the GPU is idle.
+	trims bool
 	play  func(*trial)
 }
 
@@ -231,6 +233,9 @@ func (r *trial) closeAll() {
 		// An open Device has itself and its stream.
 		if !eventually(func() bool { return len(unreleased(dev)) <= 2 && dev.Stats() == cuda.Stats{} }) {
 			r.errorf("all is closed, and the Device has %v, %+v", unreleased(dev), dev.Stats())
+		}
+		if r.libcuda && r.trims {
+			r.attempt(dev.Trim)
 		}
 	}
 	r.injector.Disarm()

@@ -22,7 +22,7 @@ func (b *Backend) wrapperOf(inner driver.Context) driver.Context {
 		c := &device{&tracked{b: b}, inner.(commonContext)}
 		b.contexts[inner] = c
 		if hardware, ok := inner.(hardwareContext); ok {
-			b.contexts[inner] = &gpuDevice{c, hardware}
+			b.contexts[inner] = &gpuDevice{c, hardware, hardware}
 		}
 	}
 	return b.contexts[inner]
@@ -85,7 +85,9 @@ func (d *device) Locate(p driver.Ptr) (driver.Location, error) {
 	return ask(d.tracked, "Context.Locate", func() (driver.Location, error) { return d.inner.Locate(p) })
 }
 
-func (d *device) Trim() error { return d.do("Context.Trim", d.inner.Trim) }
+func (d *device) Trim(ctx context.Context) error {
+	return d.do("Context.Trim", func() error { return d.inner.Trim(ctx) })
+}
 
 func (d *device) Compile(ctx context.Context, req object.Request) (driver.Module, error) {
 	return create(d.tracked, "Context.Compile", func() (driver.Module, error) { return d.inner.Compile(ctx, req) }, d.b.module)

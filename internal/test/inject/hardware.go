@@ -11,11 +11,14 @@ type hardwareContext interface {
 	driver.Texturer
 	driver.ClusterCounter
 	driver.Splitter
+	driver.Gated
 }
 
 type gpuDevice struct {
 	*device
 	hardware hardwareContext
+	// Gated makes no call of the driver itself.
+	driver.Gated
 }
 
 func (d *gpuDevice) Import(descriptor driver.Descriptor) (driver.Ptr, int, error) {

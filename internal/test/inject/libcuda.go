@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"context"
 	_ "embed" // for the C sources
 	"fmt"
 	"iter"
@@ -49,6 +50,15 @@ type HollowCounts struct {
 	Crowded atomic.Int64
 	// Stored is the last word that was copied to a program's variable.
 	Stored atomic.Int64
+	// Stalls counts the calls that had to wait for the whole GPU.
+	Stalls atomic.Int64
+	// Streams counts those that exist, and Retains each GPU's holds on its context.
+	Streams atomic.Int64
+	Retains [2]atomic.Int64
+	// Exclusive is the GPUs' compute mode, which a test sets.
+	Exclusive atomic.Int64
+	// PoolsDestroyed and Executables only grow.
+	PoolsDestroyed, Executables atomic.Int64
 }
 
 // OpenHollowCounts needs the process's driver to be the hollow one.
@@ -90,7 +100,7 @@ type interposed struct {
 var families = map[string]struct{ makers, releasers string }{
 	"primary context":   {"cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"},
 	"green context":     {"cuGreenCtxCreate", "cuGreenCtxDestroy"},
-	"stream":            {"cuStreamCreateWithPriority", ""},
+	"stream":            {"cuStreamCreateWithPriority cuGreenCtxStreamCreate", "cuStreamDestroy"},
 	"event":             {"cuEventCreate cuIpcOpenEventHandle", "cuEventDestroy"},
 	"memory":            {"cuMemAlloc cuMemAllocManaged cuMemAllocFromPoolAsync cuMemPoolImportPointer", "cuMemFree cuMemFreeAsync"},
 	"pinned memory":     {"cuMemHostAlloc", "cuMemFreeHost"},
@@ -111,7 +121,7 @@ var families = map[string]struct{ makers, releasers string }{
 }
 
 // alsoMakers can run out of memory, and make what ends with something else.
-var alsoMakers = strings.Fields("cuGreenCtxStreamCreate cuFuncLoad cuGraphAddNode cuGraphUpload cuGraphLaunch cuMemPoolExportToShareableHandle")
+var alsoMakers = strings.Fields("cuFuncLoad cuGraphAddNode cuGraphUpload cuGraphLaunch cuMemPoolExportToShareableHandle")
 
 // neverFailed has the start of the driver, which cannot be tried twice, and what only binds the thread for another
 // call, and so fails as that call does. Were those to fail before a release, the injection itself would be the leak.
@@ -239,19 +249,26 @@ func (l *Libcuda) count() map[string]int {
 	return live
 }
 
-// emptyCaches takes streams and events for as long as the back end has them without the driver, and keeps them.
+// emptyCaches takes streams, events and pools for as long as the back end has them without the driver, and keeps them.
 func (l *Libcuda) emptyCaches(ordinal int) error {
 	ctx, err := gpu.Open(ordinal, driver.Limits{})
 	if err != nil {
 		return err
 	}
-	err = ctx.Trim()
+	err = ctx.Trim(context.Background())
 	l.state.status.Store(outOfMemoryStatus)
 	l.state.mode.Store(exhausted)
 	takeAll(l, "event", func() (driver.Event, error) { return ctx.NewEvent(false) })
 	for priority := ctx.Properties().GreatestPriority; priority <= 0; priority++ {
-		takeAll(l, "stream", func() (driver.Stream, error) { return ctx.NewStream(priority) })
+		takeAll(l, "stream", func() (uintptr, error) {
+			s, err := ctx.NewStream(priority)
+			if err != nil {
+				return 0, err
+			}
+			return s.Handle()
+		})
 	}
+	takeAll(l, "pool", func() (driver.Pool, error) { return ctx.(driver.Pooler).NewPool(driver.PoolConfig{Kind: driver.Device}) })
 	l.Disarm()
 	return multierr.Append(err, ctx.Release())
 }

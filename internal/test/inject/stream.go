@@ -32,9 +32,13 @@ func innerStream(wrapped driver.Stream) driver.Stream {
 	return s.inner
 }
 
-func (s *stream) Handle() uintptr {
-	s.note("Stream.Handle")
-	return s.inner.Handle()
+func (s *stream) ID() uintptr { return s.inner.ID() }
+func (s *stream) MayWait()    { s.inner.MayWait() }
+
+func (s *stream) Handle() (uintptr, error) { return ask(s.tracked, "Stream.Handle", s.inner.Handle) }
+
+func (s *stream) Native(f func() error) error {
+	return s.do("Stream.Native", func() error { return s.inner.Native(f) })
 }
 
 func (s *stream) Capturing() (bool, error) {

@@ -28,3 +28,5 @@ func (c counted) Close() error {
 	c.open.Add(-1)
 	return nil
 }
+
+func (counted) ClosesPromptly() {}

@@ -38,7 +38,7 @@ var errClosed = fmt.Errorf("the communicator is %w", cuda.ErrClosed)
 const (
 	// pollInterval bounds how late a failure, or the deadline of a blocked call, is noticed.
 	pollInterval = 10 * time.Millisecond
-	// graphGrace is how long Close waits for graphs that were just closed, which leave Graphs in the background.
+	// graphGrace is how long Close waits for graphs that were just closed, which leave Graphs in the background, and for an idle GPU.
 	graphGrace = 200 * time.Millisecond
 )
 
@@ -48,6 +48,8 @@ type Life struct {
 	Graphs Counter
 	// BeforeAbort, if it is set before Own, is called between a failure and the abort.
 	BeforeAbort func()
+	// AwaitIdle, likewise, returns nil once the GPU has no work, for which a Destroy would wait while it holds up every stream.
+	AwaitIdle func(context.Context) error
 
 	turn chan struct{}
 	// callContext is that of the call whose turn it is. Polling it costs a call less than context.AfterFunc would.
@@ -64,13 +66,16 @@ type Life struct {
 	// freeErr passes the result of freeing to Close, if that is still waiting.
 	freeErr    chan error
 	closeEnded chan struct{}
+	// postponed is closed if freeing has to wait for other work, which Close does not.
+	postponed chan struct{}
 }
 
 // New returns a Life that has no handle yet.
 func New() *Life {
 	l := &Life{
 		turn: make(chan struct{}, 1), closing: make(chan struct{}), drained: make(chan struct{}),
-		freed: make(chan struct{}), freeErr: make(chan error), closeEnded: make(chan struct{}), BeforeAbort: func() {},
+		freed: make(chan struct{}), freeErr: make(chan error), closeEnded: make(chan struct{}), postponed: make(chan struct{}),
+		BeforeAbort: func() {}, AwaitIdle: func(context.Context) error { return nil },
 	}
 	l.failed, l.fail = context.WithCancelCause(context.Background())
 	return l
@@ -120,7 +125,11 @@ func (l *Life) supervise(h Handle, ready <-chan struct{}) error {
 		case <-drained:
 			drained, unused = nil, l.Graphs.Zero()
 		case <-unused:
-			return h.Destroy()
+			postpone := time.AfterFunc(graphGrace, func() { close(l.postponed) })
+			err := l.AwaitIdle(l.failed)
+			if postpone.Stop(); err == nil {
+				return h.Destroy()
+			}
 		}
 	}
 	l.BeforeAbort()
@@ -258,9 +267,11 @@ func (l *Life) Close(ctx context.Context, drain func(context.Context) error) err
 	select {
 	case freeErr := <-l.freeErr:
 		return multierr.Combine(l.unexpected(), err, freeErr)
+	case <-l.postponed:
+		return multierr.Combine(l.unexpected(), err)
 	case <-ctx.Done():
 		return multierr.Combine(l.unexpected(), err, fmt.Errorf("NCCL is still freeing the communicator, "+
-			"which waits for this GPU's kernels and this host's other ranks: %w", ContextError(ctx)))
+			"which waits for this host's other ranks: %w", ContextError(ctx)))
 	}
 }
 

@@ -43,13 +43,14 @@ func Fill(s *cuda.Stream, words *cuda.Buffer, seed, offset uint64) error {
 		return err
 	}
 	g := local.(*generator)
-	return nvlib.Native(s, nil, []*cuda.Buffer{words}, func(uintptr) error { return g.fill(words, place{seed, offset, true}) })
+	return nvlib.Native(s, nvlib.Use{Name: generate.Name}, nil, []*cuda.Buffer{words}, func(uintptr) error { return g.fill(words, place{seed, offset, true}) })
 }
 
 // A generator serves one stream, as its state on the device changes in that stream's order.
 type generator struct {
 	mu     sync.Mutex
 	frame  *nvlib.Frame
+	owner  nvlib.Owner
 	handle int
 	next   place
 }
@@ -60,18 +61,22 @@ type place struct {
 }
 
 func newGenerator(s *cuda.Stream) (*generator, error) {
-	g := &generator{frame: new(nvlib.Frame)}
-	return g, nvlib.Native(s, nil, nil, func(stream uintptr) error {
-		handle, address := g.frame.Result()
-		if err := g.frame.Call(create, address, philox); err != nil {
-			return err
+	g := &generator{frame: new(nvlib.Frame), owner: nvlib.OwnerOf(s)}
+	return g, nvlib.Native(s, nvlib.Use{Name: create.Name}, nil, nil, func(stream uintptr) (err error) {
+		if closed, ok := g.owner.Reuse(create.Name); ok {
+			g.handle = closed.Handle
+		} else {
+			handle, address := g.frame.Result()
+			if err := g.frame.Call(create, address, philox); err != nil {
+				return err
+			}
+			g.handle = int(*handle)
+			err = g.frame.Call(setOrdering, g.handle, fixedOrdering)
 		}
-		g.handle = int(*handle)
-		err := multierr.Append(g.frame.Call(setOrdering, g.handle, fixedOrdering), g.frame.Call(setStream, g.handle, int(stream)))
-		if err != nil {
-			return multierr.Append(err, g.Close())
+		if err = multierr.Append(err, g.frame.Call(setStream, g.handle, int(stream))); err != nil {
+			g.owner.Destroy("", nvlib.Object{Handle: g.handle, Destroy: destroy})
 		}
-		return nil
+		return err
 	})
 }
 
@@ -97,4 +102,9 @@ func (g *generator) fill(words *cuda.Buffer, from place) error {
 	return nil
 }
 
-func (g *generator) Close() error { return g.frame.Call(destroy, g.handle) }
+func (g *generator) Close() error {
+	g.owner.Destroy(create.Name, nvlib.Object{Handle: g.handle, Destroy: destroy})
+	return nil
+}
+
+func (*generator) ClosesPromptly() {}

@@ -184,3 +184,5 @@ var cTypes = map[cuda.DType]string{
 	cuda.Float16: "f16", cuda.BFloat16: "bf16", cuda.Float32: "float", cuda.Float64: "double",
 	cuda.Complex64: "c64", cuda.Complex128: "c128",
 }
+
+func (*tenant[K]) ClosesPromptly() {}

@@ -2,9 +2,8 @@ package nvlib
 
 import (
 	"io"
+	"reflect"
 	"sync"
-
-	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/unexposed"
@@ -27,19 +26,21 @@ type Handle struct {
 	Raw int
 
 	kind      *Handles
+	owner     Owner
 	mu        sync.Mutex
 	stream    uintptr
 	workspace int
 }
 
 // Run calls f with the handle of s, locked and set to that stream. reads and writes are as for Stream.Native.
-func (k *Handles) Run(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(*Handle) error) error {
+// name is the caller's, which with f and the operands stands for the kernels that the library will need.
+func (k *Handles) Run(s *cuda.Stream, name string, reads, writes []*cuda.Buffer, f func(*Handle) error) error {
 	local, err := s.Local(k, func() (io.Closer, error) { return k.create(s) })
 	if err != nil {
 		return err
 	}
 	h := local.(*Handle)
-	return Native(s, reads, writes, func(stream uintptr) error {
+	return Native(s, Use{name, uint64(reflect.ValueOf(f).Pointer())}, reads, writes, func(stream uintptr) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if err := h.follow(stream); err != nil {
@@ -50,7 +51,7 @@ func (k *Handles) Run(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(*Hand
 }
 
 func (k *Handles) create(s *cuda.Stream) (io.Closer, error) {
-	h := &Handle{Frame: new(Frame), kind: k}
+	h := &Handle{Frame: new(Frame), kind: k, owner: OwnerOf(s)}
 	if k.SetWorkspace != nil && s.Capturing() {
 		workspace, err := s.Alloc(cuda.Uint8, k.CaptureBytes)
 		if err != nil {
@@ -62,7 +63,11 @@ func (k *Handles) create(s *cuda.Stream) (io.Closer, error) {
 			return nil, err
 		}
 	}
-	return h, Prepare(s, func() error {
+	if closed, ok := h.owner.Reuse(k.Create.Name); ok {
+		h.Raw = closed.Handle
+		return h, nil
+	}
+	return h, Prepare(s, Use{Name: k.Create.Name}, func() error {
 		raw, address := h.Result()
 		err := h.Call(k.Create, address)
 		h.Raw = int(*raw)
@@ -85,42 +90,10 @@ func (h *Handle) follow(stream uintptr) error {
 }
 
 // Close is called by the stream, after its last work.
-func (h *Handle) Close() error { return h.Call(h.kind.Destroy, h.Raw) }
-
-// recordings has a lock for each GPU's ordinal, which keeps Prepare and the recording of library calls apart. Planning
-// an FFT may wait for the whole context, which ends any recording there with an error.
-var recordings sync.Map
-
-func recordingOn(ordinal int) *sync.RWMutex {
-	lock, _ := recordings.LoadOrStore(ordinal, new(sync.RWMutex))
-	return lock.(*sync.RWMutex)
+func (h *Handle) Close() error {
+	h.owner.Destroy(h.kind.Create.Name, Object{Handle: h.Raw, Destroy: h.kind.Destroy})
+	return nil
 }
 
-// Native is Stream.Native for our libraries' calls.
-func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
-	if s.Capturing() {
-		recording := recordingOn(s.Device().Properties().Ordinal)
-		recording.Lock()
-		defer recording.Unlock()
-	}
-	return blameDevice(s, s.Native(reads, writes, f))
-}
-
-// Prepare runs f, which makes or destroys a library's state for s, with the context current and nothing recording.
-func Prepare(s *cuda.Stream, f func() error) error {
-	recording := recordingOn(s.Device().Properties().Ordinal)
-	recording.RLock()
-	defer recording.RUnlock()
-	if s.Capturing() {
-		s = s.Device().Stream()
-	}
-	return blameDevice(s, s.Native(nil, nil, func(uintptr) error { return f() }))
-}
-
-// blameDevice adds the loss of the device, where the library only says that something failed.
-func blameDevice(s *cuda.Stream, err error) error {
-	if err != nil && s.Device() != nil {
-		return multierr.Append(err, s.Device().Err())
-	}
-	return err
-}
+// ClosesPromptly marks state that needs no idle GPU to close.
+func (*Handle) ClosesPromptly() {}

@@ -117,7 +117,7 @@ func (r *run) enqueueOp(op driver.Op) (err error) {
 // enqueueConditional holds the stream in a host function, while the bodies run on a stream of their own.
 func (r *run) enqueueConditional(c *driver.Conditional) error {
 	inner := run{executable: r.executable, placed: maps.Clone(r.placed), background: true}
-	parent := r.stream.Handle()
+	parent := r.stream.ID()
 	return r.stream.Call(&driver.HostFunc{Run: func() {
 		var err error
 		if inner.stream, err = inner.newSide(parent); err == nil {

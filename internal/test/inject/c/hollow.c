@@ -1,7 +1,7 @@
 // A driver with two GPUs that compute and copy nothing, so that the GPU back end's own paths can run anywhere.
-// It gives out handles and memory, keeps a stream busy for a moment after a launch, and runs streams' host functions.
-// Behind a host function a stream has room for a few operations, and then blocks its caller. Freeing memory that no
-// stream orders waits for all of a GPU's host functions, and holds up queries of its streams meanwhile.
+// It gives out handles and memory, keeps a stream busy for a moment after a launch, and lets streams wait for words.
+// Behind such a wait a stream has room for a few operations, and then blocks its caller. The calls that wait for the whole
+// of a real GPU wait for all of those waits, and hold up queries of its streams meanwhile.
 // Every kernel but the back end's own has three parameters of eight bytes.
 #include <fcntl.h>
 #include <pthread.h>
@@ -19,7 +19,7 @@ static int succeed(void) { return 0; }
 
 // Tests see this as an inject.HollowCounts.
 struct {
-	_Atomic long hostAllocations, hostFrees, strayCopies, defaultStreamRecords[2], crowded, stored;
+	_Atomic long hostAllocations, hostFrees, strayCopies, defaultStreamRecords[2], crowded, stored, stalls, streams, retains[2], exclusive, poolsDestroyed, executables;
 } hollow_counts;
 
 static uintptr_t new_handle(void) {
@@ -38,7 +38,9 @@ static _Thread_local CUcontext current;
 static int get_current(CUcontext *context) { return *context = current, 0; }
 static int set_current(CUcontext context) { return current = context, 0; }
 static int get_device(CUdevice *device, int ordinal) { return *device = ordinal, 0; }
-static int retain(CUcontext *context, CUdevice device) { return *context = device + 1, 0; }
+static int retain(CUcontext *context, CUdevice device) { return hollow_counts.retains[device]++, *context = device + 1, 0; }
+static int release_context(CUdevice device) { return hollow_counts.retains[device]--, 0; }
+static int context_state(CUdevice device, unsigned *flags, int *active) { return *active = hollow_counts.retains[device] > 0, 0; }
 static int total_memory(size_t *bytes) { return *bytes = 1 << 30, 0; }
 static int priorities(int *least, int *greatest) { return *least = 0, *greatest = -1, 0; }
 int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
@@ -47,6 +49,8 @@ static int device_attribute(int *value, int id) {
 	switch (id) {
 	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *value = 9, 0;
 	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *value = 0, 0;
+	case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return *value = hollow_counts.exclusive, 0;
+	case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return *value = getenv("HOLLOW_NO_POOLS") == NULL, 0;
 	case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return *value = 32, 0;
 	case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *value = GROUPS * GROUP_SIZE, 0;
 	case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return *value = 48 << 10, 0;
@@ -98,7 +102,8 @@ static stream *stream_of(CUstream handle) {
 	return handle <= 2 ? &legacy : (stream *)handle;
 }
 
-static int new_stream(stream **made) { return *made = calloc(1, sizeof **made), (*made)->context = current, 0; }
+static int free_stream(void) { return hollow_counts.streams--, 0; } // Events point to it still.
+static int new_stream(stream **made) { return hollow_counts.streams++, *made = calloc(1, sizeof **made), (*made)->context = current, 0; }
 static int stream_context(CUstream s, CUcontext *context) { return *context = stream_of(s)->context, 0; }
 static int new_event(event **made) { return *made = calloc(1, sizeof **made), 0; }
 static int free_event(event *e) { return free(e), 0; }
@@ -125,7 +130,7 @@ static int enqueue_record(event *e, CUstream s) {
 	return take_room(s), record(e, s);
 }
 
-// These count, for each context, the host functions that have not returned and the frees that wait for them.
+// These count, for each context, the waits for words that have not ended and the calls that wait for those.
 static _Atomic long running[3], freeing[3];
 
 static int query_event(event *e) { return e->on && (now() < e->busyUntil || e->on->returns < e->calls) ? NOT_READY : 0; }
@@ -136,35 +141,46 @@ static int query_stream(CUstream s) {
 	return record(&e, s), query_event(&e);
 }
 
-// A job calls a host function or writes a word, on a thread of its own, after the stream's earlier jobs.
+// A job waits for a word or writes one, on a thread of its own, after the stream's earlier jobs.
 typedef struct {
 	stream *on;
 	long turn;
-	CUhostFn function;
-	void *argument;
+	int waits;
+	_Atomic uint32_t *word;
 	uint32_t value;
 } job;
 
 static void *run_job(void *started) {
 	job *j = started;
 	while (j->on->returns < j->turn) usleep(50);
-	if (j->function) j->function(j->argument);
-	else atomic_store((_Atomic uint32_t *)j->argument, j->value);
-	if (j->function) running[j->on->context]--;
+	if (!j->waits) *j->word = j->value;
+	while ((int32_t)(*j->word - j->value) < 0) usleep(200);
+	running[j->on->context] -= j->waits;
 	j->on->returns++;
 	return free(j), NULL;
 }
 
-static int start_job(CUstream s, CUhostFn function, void *argument, uint32_t value) {
+static int start_job(CUstream s, int waits, void *word, uint32_t value) {
 	job *j = malloc(sizeof *j);
-	*j = (job){stream_of(s), stream_of(s)->calls++, function, argument, value};
-	if (function) running[j->on->context]++;
+	*j = (job){stream_of(s), stream_of(s)->calls++, waits, word, value};
+	running[j->on->context] += waits;
 	pthread_t thread;
 	return pthread_create(&thread, NULL, run_job, j) || pthread_detach(thread);
 }
 
-static int call_host(CUstream s, CUhostFn function, void *argument) { return stream_of(s)->queued = 0, start_job(s, function, argument, 0); }
-static int write_value(CUstream s, void *word, uint32_t value) { return start_job(s, NULL, word, value); }
+// Only the words of host functions are waited for: nothing here writes those of peers.
+static int is_pinned_by_driver(uintptr_t p);
+static int wait_value(CUstream s, void *word, uint32_t value) {
+	return is_pinned_by_driver((uintptr_t)word) ? stream_of(s)->queued = 0, start_job(s, 1, word, value) : 0;
+}
+
+static int await_idle(void) {
+	hollow_counts.stalls += running[current] > 0;
+	for (freeing[current]++; running[current];) usleep(200);
+	return freeing[current]--, 0;
+}
+
+static int write_value(CUstream s, void *word, uint32_t value) { return start_job(s, 0, word, value); }
 
 // Memory.
 
@@ -174,18 +190,34 @@ typedef struct block {
 	size_t bytes;
 	unsigned type, managed;
 	CUcontext owner;
+	int registered;
 } block;
 
 static block *blocks;
 static pthread_mutex_t blocksLock = PTHREAD_MUTEX_INITIALIZER;
 
-static int allocate(uintptr_t *p, size_t bytes, unsigned type, unsigned managed) {
+static int add_block(block added) {
 	block *b = malloc(sizeof *b);
-	*p = (uintptr_t)aligned_alloc(512, (bytes + 511) / 512 * 512);
 	pthread_mutex_lock(&blocksLock);
-	*b = (block){blocks, *p, bytes, type, managed, current};
-	blocks = b;
+	*b = added, b->next = blocks, blocks = b;
 	return pthread_mutex_unlock(&blocksLock);
+}
+
+static int allocate(uintptr_t *p, size_t bytes, unsigned type, unsigned managed) {
+	*p = (uintptr_t)aligned_alloc(512, (bytes + 511) / 512 * 512);
+	return add_block((block){NULL, *p, bytes, type, managed, current});
+}
+
+static int register_host(uintptr_t p, size_t bytes) {
+	return hollow_counts.hostAllocations++, add_block((block){NULL, p, bytes, CU_MEMORYTYPE_HOST, 0, current, 1});
+}
+
+static int is_pinned_by_driver(uintptr_t p) {
+	pthread_mutex_lock(&blocksLock);
+	block *b = blocks;
+	while (b && p - b->base >= b->bytes) b = b->next;
+	int found = b && !b->registered;
+	return pthread_mutex_unlock(&blocksLock), found;
 }
 
 static int on_device(uintptr_t *p, size_t bytes) { return allocate(p, bytes, CU_MEMORYTYPE_DEVICE, 0); }
@@ -205,15 +237,13 @@ static int release(uintptr_t p) {
 	if (b) *at = b->next;
 	pthread_mutex_unlock(&blocksLock);
 	if (!b) return INVALID_VALUE;
-	return free((void *)p), free(b), 0;
+	if (!b->registered) free((void *)p);
+	return free(b), 0;
 }
 
 static int release_in_order(uintptr_t p, CUstream s) { return take_room(s), release(p); }
 
-static int release_when_idle(uintptr_t p) {
-	for (freeing[current]++; running[current];) usleep(200);
-	return freeing[current]--, release(p);
-}
+static int release_when_idle(uintptr_t p) { return await_idle(), release(p); }
 
 static int release_host(uintptr_t p) { return hollow_counts.hostFrees++, release_when_idle(p); }
 
@@ -254,7 +284,9 @@ static int locate(unsigned count, const CUpointer_attribute *asked, void **answe
 // Code and graphs. A function's handle is its number of parameters.
 
 static int make_if_room(uintptr_t *handle) { return hollow_counts.crowded ? OUT_OF_MEMORY : make(handle); }
-static int load(CUmodule *m, const char *image) { return *image != 0x7f && lacks_compiler() ? JIT_DISABLED : make_if_room(m); }
+static int load(CUmodule *m, const char *image) { return await_idle(), *image != 0x7f && lacks_compiler() ? JIT_DISABLED : make_if_room(m); }
+static int instantiate(CUgraphExec *e) { return hollow_counts.executables++, make_if_room(e); }
+static int destroy_pool(void) { return hollow_counts.poolsDestroyed++, 0; }
 static int trim(void) { return hollow_counts.crowded = 0; }
 static int get_function(CUfunction *f, CUmodule m, const char *name) { return *f = strncmp(name, "gocuda_", 7) ? 3 : 1, 0; }
 static int function_attribute(int *value, int id) { return *value = id == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0, 0; }
@@ -282,7 +314,13 @@ static const struct {
 	{make, " cuMemPoolCreate cuMemPoolImportFromShareableHandle cuGraphCreate"
 	       " cuGreenCtxCreate cuCtxFromGreenCtx cuArray3DCreate cuMipmappedArrayCreate cuMipmappedArrayGetLevel"
 	       " cuTexObjectCreate cuSurfObjectCreate "},
-	{make_if_room, " cuGraphInstantiateWithFlags "},
+	{instantiate, " cuGraphInstantiateWithFlags "},
+	{await_idle, " cuModuleUnload cuArrayDestroy cuMipmappedArrayDestroy "},
+	{destroy_pool, " cuMemPoolDestroy "},
+	{release_context, " cuDevicePrimaryCtxRelease "},
+	{context_state, " cuDevicePrimaryCtxGetState "},
+	{free_stream, " cuStreamDestroy "},
+	{register_host, " cuMemHostRegister "},
 	{load, " cuModuleLoadDataEx "},
 	{trim, " cuMemPoolTrimTo "},
 	{make_second, " cuStreamEndCapture "},
@@ -312,7 +350,7 @@ static const struct {
 	{take_room, " cuStreamWaitEvent "},
 	{query_event, " cuEventQuery "},
 	{query_stream, " cuStreamQuery "},
-	{call_host, " cuLaunchHostFunc "},
+	{wait_value, " cuStreamWaitValue32 "},
 	{on_device, " cuMemAlloc cuMemAllocFromPoolAsync cuMemAddressReserve "},
 	{on_host, " cuMemHostAlloc "},
 	{managed, " cuMemAllocManaged "},
@@ -320,7 +358,7 @@ static const struct {
 	{release, " cuMemAddressFree cuIpcCloseMemHandle "},
 	{release_in_order, " cuMemFreeAsync "},
 	{release_when_idle, " cuMemFree "},
-	{release_host, " cuMemFreeHost "},
+	{release_host, " cuMemFreeHost cuMemHostUnregister "},
 	{granularity, " cuMemGetAllocationGranularity "},
 	{same_address, " cuMemHostGetDevicePointer "},
 	{export_pool, " cuMemPoolExportToShareableHandle "},
