@@ -38,9 +38,7 @@ func (w *Work) Call(reads, writes []*Buffer, f func() error) error {
 	if err := w.Prepare(); err != nil {
 		return err
 	}
-	call := &driver.HostFunc{Run: func() { task.RunHostFunction(f) }}
-	w.Keep(call)
-	return w.Queue.Driver.Call(call)
+	return w.Queue.Driver.Call(&driver.HostFunc{Run: func() { task.RunHostFunction(f) }})
 }
 
 // RunHostFunction gives f a goroutine of its own, so that the stream goes on after a runtime.Goexit.

@@ -157,7 +157,6 @@ func (w *Work) beginCall() error {
 		if err := q.Driver.Call(wait); err != nil {
 			return err
 		}
-		q.keep(wait)
 	}
 	return nil
 }

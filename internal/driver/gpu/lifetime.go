@@ -227,7 +227,7 @@ func (c *Context) releasePrimary() (survived bool, err error) {
 	}
 	var (
 		flags  C.uint
-		active C.int
+		active C.int = 1 // If the driver does not say, the ID will.
 		handle C.CUcontext
 	)
 	err = multierr.Append(release(), statusError("cuDevicePrimaryCtxGetState", C.gc_cuDevicePrimaryCtxGetState(0, c.device, &flags, &active)))

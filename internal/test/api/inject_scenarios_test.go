@@ -56,7 +56,7 @@ var deviceScenarios = []scenario{
 		r.begin()
 		r.do(r.dev.Close)
 	}},
-	{name: "streams and events", play: func(r *trial) {
+	{name: "streams and events", trims: true, play: func(r *trial) {
 		r.begin()
 		s := r.stream()
 		urgent := get(r, func() (*cuda.Stream, error) {
@@ -106,8 +106,9 @@ var deviceScenarios = []scenario{
 	}},
 	{name: "a borrowed stream", play: func(r *trial) {
 		owner := r.stream()
+		handle := owner.Handle()
 		r.begin()
-		s := get(r, func() (*cuda.Stream, error) { return r.dev.WrapStream(owner.Handle()) })
+		s := get(r, func() (*cuda.Stream, error) { return r.dev.WrapStream(handle) })
 		b := r.alloc(s, 2)
 		r.fill(s, b, 3)
 		r.do(s.Sync)
@@ -123,7 +124,7 @@ var deviceScenarios = []scenario{
 		}
 		r.expect(s, out, 2, 4, 6, 8)
 	}},
-	{name: "Split", needsGPUs: 1, keeps: map[string]int{"green context": 1}, play: func(r *trial) {
+	{name: "Split", needsGPUs: 1, keeps: map[string]int{"green context": 1, "stream": 1}, play: func(r *trial) {
 		r.begin()
 		r.devices = append(r.devices, get(r, func() ([]*cuda.Device, error) { return r.dev.Split(8) })...)
 	}},
@@ -203,7 +204,7 @@ var memoryScenarios = []scenario{
 		r.do(func() error { return other.WaitStream(s) })
 		r.expect(other, b, 1, 1)
 	}},
-	{name: "pinned and managed", play: func(r *trial) {
+	{name: "pinned and managed", trims: true, play: func(r *trial) {
 		s := r.stream()
 		r.begin()
 		pinned := get(r, func() (*cuda.Buffer, error) { return s.AllocPinned(cuda.Int32, 2) })
@@ -251,7 +252,7 @@ var memoryScenarios = []scenario{
 		r.expect(s, a, 0, 0, 0, 0)
 	}},
 	// Threads that get no staging memory leave the work to those that do.
-	{name: "large copies", absorbs: uploadFallbacks + " cuEventCreate", play: func(r *trial) {
+	{name: "large copies", absorbs: uploadFallbacks + " cuEventCreate cuMemHostRegister", play: func(r *trial) {
 		s, values := r.stream(), largeValues()
 		b, back := r.alloc(s, len(values)), make([]int32, 1<<17)
 		r.begin()
@@ -348,7 +349,7 @@ var kernelScenarios = []scenario{
 			r.errorf("the compiler said %s", program.Warnings())
 		}
 	}},
-	{name: "Load", needsGPUs: 1, play: func(r *trial) {
+	{name: "Load", trims: true, needsGPUs: 1, play: func(r *trial) {
 		code := must(cuda.Compile(scenarioSource, nil))
 		forgetKernels(code)
 		r.begin()
@@ -407,7 +408,7 @@ var kernelScenarios = []scenario{
 			return errors.Join(s.Launch(k, cfg, b, b, 1), s.Launch(k, cfg, b, b, 1))
 		})
 	}},
-	{name: "printf", play: func(r *trial) {
+	{name: "printf", trims: true, play: func(r *trial) {
 		var output sharedText
 		r.dev = r.open(0, cuda.DeviceOptions{Output: &output})
 		s := r.stream()
@@ -417,7 +418,7 @@ var kernelScenarios = []scenario{
 		r.do(s.Sync)
 		r.same([]int32{int32(strings.Count(output.take(), "42\n"))}, 1)
 	}},
-	{name: "textures", needsGPUs: 1, absorbs: uploadFallbacks, play: func(r *trial) {
+	{name: "textures", trims: true, needsGPUs: 1, absorbs: uploadFallbacks, play: func(r *trial) {
 		s, k := r.stream(), r.kernelOf(textureSource, "fetch")
 		out := r.alloc(s, 4)
 		r.begin()
@@ -429,7 +430,7 @@ var kernelScenarios = []scenario{
 		r.do(func() error { return s.Launch(k, fourThreads, texture, out, surface) })
 		r.expect(s, out, 2, 3, 4, 5)
 	}},
-	{name: "mipmaps and linear textures", needsGPUs: 1, play: func(r *trial) {
+	{name: "mipmaps and linear textures", trims: true, needsGPUs: 1, play: func(r *trial) {
 		s := r.stream()
 		in, out := r.upload(s, oneToFour...), r.alloc(s, 4)
 		r.begin()
@@ -497,7 +498,7 @@ var graphScenarios = []scenario{
 		}))
 		r.expect(s, b, 3, 3)
 	}},
-	{name: "conditionals", play: func(r *trial) {
+	{name: "conditionals", trims: true, play: func(r *trial) {
 		s, k := r.stream(), r.kernel("step")
 		left, sum := r.upload(s, 3), r.upload(s, 0)
 		step := func(s *cuda.Stream) error { return s.Launch(k, one, left, sum, 10) }
@@ -578,7 +579,7 @@ var sharingScenarios = []scenario{
 		r.do(func() error { return lender.Reclaim(ctx, reclaiming, b) })
 		r.expect(reclaiming, b, 2, 2, 1, 1)
 	}},
-	{name: "borrowing from another process", play: func(r *trial) {
+	{name: "borrowing from another process", trims: true, play: func(r *trial) {
 		s, path := r.stream(), r.remote().Path
 		r.begin()
 		r.expect(s, get(r, func() (*cuda.Buffer, error) {
@@ -596,7 +597,7 @@ var sharingScenarios = []scenario{
 		pool := get(r, func() (*cuda.ImportedPool, error) { return r.dev.ImportPool(lender.pool, cuda.DeviceMemory) })
 		r.expect(s, get(r, func() (*cuda.Buffer, error) { return pool.ImportBuffer(lender.Pooled, cuda.Int32, 4) }), oneToFour...)
 	}},
-	{name: "exporting a pool", play: func(r *trial) {
+	{name: "exporting a pool", trims: true, play: func(r *trial) {
 		s := r.stream()
 		r.begin()
 		pool := r.pool(cuda.PoolOptions{Shareable: true})
@@ -604,7 +605,7 @@ var sharingScenarios = []scenario{
 		get(r, pool.Export)
 		get(r, func() (cuda.MemoryHandle, error) { return pool.ExportBuffer(b) })
 	}},
-	{name: "memory and event handles", needsGPUs: 1, play: func(r *trial) {
+	{name: "memory and event handles", trims: true, needsGPUs: 1, play: func(r *trial) {
 		s, lender := r.stream(), r.remote()
 		r.begin()
 		get(r, get(r, func() (*cuda.Buffer, error) { return s.AllocExportable(cuda.Int32, 4) }).ExportMemory)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -19,6 +20,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/test/inject"
@@ -70,8 +74,16 @@ func newSweep(t *testing.T, r rig, s scenario) *sweep {
 	return w
 }
 
+// maxAlike ends the trials of a call that is made in a long loop.
+const maxAlike = 64
+
 func (w *sweep) run() {
 	responses := []response{{retry: true}, {}, {outOfMemory: true, retry: true}}
+	for ordinal := range min(w.gpus, max(1, w.needsGPUs)) {
+		if !w.libcuda || w.keeps["primary context"] == 0 {
+			must(gpu.Open(ordinal, driver.Limits{})) // so that no trial's Close gives it back
+		}
+	}
 	if w.keeps == nil || !w.libcuda {
 		w.keeps = nil
 		w.playOnce(nil, response{})
@@ -86,7 +98,9 @@ func (w *sweep) run() {
 		plan := inject.Plan{Spared: map[string]int{}, OutOfMemory: response.outOfMemory}
 		for w.try(plan, response) {
 			w.injected = append(w.injected, w.injector.Failed())
-			plan.Spared[w.injector.Failed()]++
+			if plan.Spared[w.injector.Failed()]++; plan.Spared[w.injector.Failed()] == maxAlike {
+				plan.Spared[w.injector.Failed()] = math.MaxInt
+			}
 		}
 	}
 	if len(w.injected) == 0 {

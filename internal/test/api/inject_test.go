@@ -43,7 +43,7 @@ var driverInterfaces = []reflect.Type{
 
 func TestInjectionKnowsEveryInterfaceOfTheDriver(t *testing.T) {
 	files := must(filepath.Glob(filepath.Join(tree.Path(t, "internal/driver"), "*.go")))
-	known, declared := []string{"Enqueuer", "FaultLocator", "Importer", "Op"}, []string{}
+	known, declared := []string{"Enqueuer", "FaultLocator", "Importer", "Op", "Gated", "Releaser"}, []string{}
 	for _, each := range driverInterfaces {
 		known = append(known, each.Name())
 	}
@@ -81,8 +81,9 @@ func TestInjectedFailuresOfLibcuda(t *testing.T) {
 		r.driver = must(inject.BuildInterposer(t.TempDir(), r.driver))
 	}
 	reached, functions := sweepScenarios(t, r)
-	// Only a start that has already failed releases the context, and a Plan has one failure.
-	functions = slices.DeleteFunc(functions, func(name string) bool { return name == "cuDevicePrimaryCtxRelease" || name == "cuGreenCtxDestroy" })
+	// A sweep keeps the context.
+	givingBack := strings.Fields("cuDevicePrimaryCtxRelease cuDevicePrimaryCtxGetState cuCtxGetId cuGreenCtxDestroy")
+	functions = slices.DeleteFunc(functions, func(name string) bool { return slices.Contains(givingBack, name) })
 	r.assertReached(t, functions, reached, "cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuMemcpyPeerAsync")
 }
 

@@ -32,8 +32,15 @@ func innerStream(wrapped driver.Stream) driver.Stream {
 	return s.inner
 }
 
-func (s *stream) ID() uintptr { return s.inner.ID() }
-func (s *stream) MayWait()    { s.inner.MayWait() }
+func (s *stream) ID() uintptr {
+	s.note("Stream.ID")
+	return s.inner.ID()
+}
+
+func (s *stream) MayWait() {
+	s.note("Stream.MayWait")
+	s.inner.MayWait()
+}
 
 func (s *stream) Handle() (uintptr, error) { return ask(s.tracked, "Stream.Handle", s.inner.Handle) }
 
