@@ -87,8 +87,8 @@ func Compile(source string, opts *CompileOptions) (*ObjectCode, error) {
 	return CompileContext(context.Background(), source, opts)
 }
 
-// CompileContext is Compile with a wait that ctx can cancel. The compiler cannot be interrupted: it finishes in
-// the background, and its result is cached.
+// CompileContext is Compile with a context. When ctx ends it returns at once, and the compile is given up unless another
+// caller waits for the same one. NVRTC may run on for a time in the background, and its result is not kept.
 func CompileContext(ctx context.Context, source string, opts *CompileOptions) (*ObjectCode, error) {
 	req, err := orZero(opts).request(ctx, source)
 	if err != nil {
@@ -177,7 +177,7 @@ func Link(codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 	return LinkContext(context.Background(), codes, opts)
 }
 
-// LinkContext is Link with a wait that ctx can cancel. The linker itself finishes in the background.
+// LinkContext is Link with a context. When ctx ends it returns at once. A link that has started finishes in the background.
 func LinkContext(ctx context.Context, codes []*ObjectCode, opts *LinkOptions) (*ObjectCode, error) {
 	code, err := orZero(opts).link(ctx, codes)
 	if err != nil {
@@ -196,7 +196,7 @@ func (o *LinkOptions) link(ctx context.Context, codes []*ObjectCode) (*object.Co
 	}
 	var code *object.Code
 	if err := poll.Detach(ctx, func() (_ poll.Rest, err error) {
-		code, err = link.Link(req)
+		code, err = link.Link(ctx, req)
 		return nil, err
 	}); err != nil {
 		return nil, err
@@ -352,7 +352,8 @@ func (d *Device) Compile(source string, opts *CompileOptions) (*Program, error) 
 	return d.CompileContext(context.Background(), source, opts)
 }
 
-// CompileContext is Compile with a context, which cancels the wait for the compiler and for loading.
+// CompileContext is Compile with a context, which cancels the compile, as in the function [CompileContext], and the
+// wait for loading.
 func (d *Device) CompileContext(ctx context.Context, source string, opts *CompileOptions) (*Program, error) {
 	return d.load(ctx, "Compile", func() (driver.Module, error) {
 		request, err := orZero(opts).request(ctx, source)

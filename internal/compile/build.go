@@ -1,18 +1,22 @@
 package compile
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/gocudacore/cuda/internal/compile/nvrtc"
+	"github.com/gocudacore/cuda/internal/compile/slots"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/signature"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
+var nvrtcSlots = slots.ForHost()
+
 // build runs NVRTC.
-func (j job) build() (*result, error) {
+func (j job) build(ctx context.Context) (*result, error) {
 	c, t, err := j.chooseCompiler()
 	if err != nil {
 		return nil, err
@@ -28,11 +32,11 @@ func (j job) build() (*result, error) {
 	debug := make(chan *nvrtc.Output, 1)
 	if !j.checkOnly {
 		go func() {
-			out, _ := inSlot(c, j.debugJob(c, t)) // Without it, signatures come from the real image.
+			out, _ := inSlot(ctx, c, j.debugJob(c, t)) // Without it, signatures come from the real image.
 			debug <- out
 		}()
 	}
-	out, err := inSlot(c, j.nvrtcJob(c, t))
+	out, err := inSlot(ctx, c, j.nvrtcJob(c, t))
 	if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 		return nil, j.explain(withoutNoise(refusal.Log), c)
 	} else if err != nil {
@@ -46,7 +50,10 @@ func (j job) build() (*result, error) {
 	}
 	out.Log = withoutNoise(out.Log)
 	debugOut := <-debug
-	j.countPrintf(c, t, out, debugOut)
+	j.countPrintf(ctx, c, t, out, debugOut)
+	if err := ctx.Err(); err != nil { // The debug or the counting build may be missing, so this must not be cached.
+		return nil, err
+	}
 	image := object.Image{Format: t.format, Arch: t.name(), Data: out.Data}
 	if err := addSignatures(&image, debugOut); err != nil {
 		return nil, fmt.Errorf("%s: reading the output of %s: %w", j.unit.Name, c, err)
@@ -76,10 +83,13 @@ func (j job) chooseCompiler() (*nvrtc.Compiler, target, error) {
 	return c, t, err
 }
 
-func inSlot(c *nvrtc.Compiler, job nvrtc.Job) (*nvrtc.Output, error) {
-	slots <- struct{}{}
-	defer func() { <-slots }()
-	return c.Compile(job)
+func inSlot(ctx context.Context, c *nvrtc.Compiler, job nvrtc.Job) (*nvrtc.Output, error) {
+	release, err := nvrtcSlots.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return c.Compile(ctx, job)
 }
 
 // addSignatures takes types from the debug build, where there is one and it agrees with the image.

@@ -18,7 +18,8 @@ import (
 
 // Compile makes one Image for req.Arch: a cubin unless req.Format says otherwise, but PTX for a virtual
 // architecture or for a GPU that is newer than NVRTC. With no Arch it targets the oldest that NVRTC knows, as PTX.
-// driverVersion (12040 for 12.4) limits the choice of NVRTC, unless it is 0. ctx cancels the wait, not the work.
+// driverVersion (12040 for 12.4) limits the choice of NVRTC, unless it is 0. When ctx ends it returns at once,
+// and NVRTC is told to stop unless another caller waits for the same result.
 //
 // The Code keeps the normalised source, with the user's headers folded in. Refused source is a *errclass.CompileError.
 func Compile(ctx context.Context, req object.Request, driverVersion int) (*object.Code, error) {
@@ -81,6 +82,9 @@ func run(ctx context.Context, src object.Source, j job) (*result, *source.Unit, 
 		}
 		j.unit = unit
 		res, err := j.shared(ctx)
+		if err != nil && errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%s: %w", unit.Name, err)
+		}
 		var refusal *errclass.CompileError
 		if !errors.As(err, &refusal) {
 			if err == nil && len(unit.Aliases) == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -257,7 +258,7 @@ func TestDeepNestingDoesNotCrash(t *testing.T) {
 func TestIdenticalCompilesRunOnce(t *testing.T) {
 	needNVRTC(t)
 	t.Setenv("GOCUDA_CACHE", "off")
-	release := holdSlots()
+	release := holdSlots(t)
 	codes := make([]*object.Code, 8)
 	req := object.Request{Source: object.Source{Text: saxpy}, Arch: "sm_80"}
 	var wg sync.WaitGroup
@@ -283,13 +284,16 @@ func TestIdenticalCompilesRunOnce(t *testing.T) {
 }
 
 // holdSlots keeps NVRTC from running.
-func holdSlots() (release func()) {
-	for range cap(slots) {
-		slots <- struct{}{}
+func holdSlots(t *testing.T) (release func()) {
+	var held []func()
+	for range max(2, runtime.NumCPU()) {
+		release, err := nvrtcSlots.Acquire(t.Context())
+		require.NoError(t, err)
+		held = append(held, release)
 	}
 	return func() {
-		for range cap(slots) {
-			<-slots
+		for _, release := range held {
+			release()
 		}
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/gocudacore/cuda/internal/compile/diskcache"
 	"github.com/gocudacore/cuda/internal/compile/nvrtc"
@@ -34,19 +32,6 @@ type job struct {
 	key              diskcache.Key
 }
 
-// A compilation is one run of a job, which any number of callers with the same key wait for.
-type compilation struct {
-	done   chan struct{}
-	result *result
-	err    error
-}
-
-var (
-	inProgress sync.Map // diskcache.Key to *compilation
-	// slots bounds the threads and the memory that compiling takes.
-	slots = make(chan struct{}, max(2, runtime.NumCPU()))
-)
-
 // shared takes the result from the cache, which needs no NVRTC loaded, or from the same job if it is under way.
 func (j job) shared(ctx context.Context) (*result, error) {
 	if err := checkFlags(j.unit.Flags); err != nil {
@@ -63,41 +48,28 @@ func (j job) shared(ctx context.Context) (*result, error) {
 	j.key = j.unit.Key(append([]string{revision, standInDigest(), library, diskcache.Stamp(library),
 		fmt.Sprint(j.target, j.checkOnly), j.recordedDir()}, j.headerDirs...)...)
 
-	var cache diskcache.Cache
-	f := &compilation{done: make(chan struct{})}
-	isFirst := true
-	if !j.noCache && !hasSideEffects(j.unit.Flags) {
-		cache = diskcache.Default()
-		if res, ok := j.load(cache); ok {
-			return res, nil
-		}
-		other, found := inProgress.LoadOrStore(j.key, f)
-		f, isFirst = other.(*compilation), !found
+	if j.noCache || hasSideEffects(j.unit.Flags) {
+		return buildAlone(ctx, j.build)
 	}
-	if isFirst {
-		go j.buildAndCache(f, cache)
+	cache := diskcache.Default()
+	if res, ok := j.load(cache); ok {
+		return res, nil
 	}
-	select {
-	case <-f.done:
-		return f.result, f.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%s: %w", j.unit.Name, ctx.Err())
-	}
+	return buildShared(ctx, j.key, func(ctx context.Context) (*result, error) { return j.buildAndCache(ctx, cache) })
 }
 
-func (j job) buildAndCache(f *compilation, cache diskcache.Cache) {
-	defer close(f.done)
-	defer inProgress.CompareAndDelete(j.key, f)
+func (j job) buildAndCache(ctx context.Context, cache diskcache.Cache) (*result, error) {
 	// Another compilation may have filled the cache since shared looked in it.
-	var ok bool
-	if f.result, ok = j.load(cache); ok {
-		return
+	if res, ok := j.load(cache); ok {
+		return res, nil
 	}
-	if f.result, f.err = j.build(); f.err == nil && !f.result.untracked {
-		if entry, err := f.result.encode(); err == nil {
+	res, err := j.build(ctx)
+	if err == nil && !res.untracked {
+		if entry, err := res.encode(); err == nil {
 			cache.Put(j.key, entry)
 		}
 	}
+	return res, err
 }
 
 func (j job) load(cache diskcache.Cache) (*result, bool) {

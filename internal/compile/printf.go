@@ -2,6 +2,7 @@ package compile
 
 import (
 	"bytes"
+	"context"
 	"regexp"
 	"slices"
 
@@ -22,7 +23,7 @@ var mangledPrintf = regexp.MustCompile(`\D6printf|6printf[^_]`)
 
 // countPrintf replaces code that prints with a second compile of it, which counts its calls. If that cannot be done it
 // adds a warning. The log stays that of the source as it was written.
-func (j job) countPrintf(c *nvrtc.Compiler, t target, out, debug *nvrtc.Output) {
+func (j job) countPrintf(ctx context.Context, c *nvrtc.Compiler, t target, out, debug *nvrtc.Output) {
 	readable := out.Data
 	if t.format == object.LTOIR && debug != nil {
 		readable = debug.Data
@@ -32,7 +33,7 @@ func (j job) countPrintf(c *nvrtc.Compiler, t target, out, debug *nvrtc.Output) 
 	}
 	// The header's macro would also rename a function or variable of the source's own that is called printf.
 	if !mangledPrintf.Match(readable) {
-		if counted, err := inSlot(c, j.countingJob(c, t)); err == nil {
+		if counted, err := inSlot(ctx, c, j.countingJob(c, t)); err == nil {
 			out.Data, out.Symbols = counted.Data, counted.Symbols
 			if t.format == object.PTX {
 				out.Data = printlimit.ShareVariable(out.Data)

@@ -4,6 +4,7 @@ package link
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/gocudacore/cuda/internal/compile"
 	"github.com/gocudacore/cuda/internal/compile/diskcache"
+	"github.com/gocudacore/cuda/internal/compile/slots"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/ctype"
@@ -63,15 +65,16 @@ type Input struct {
 }
 
 // Link returns the joined code, with the signatures of its parts and no Source.
-// A refusal by the linker is a *errclass.CompileError.
-func Link(req Request) (*object.Code, error) {
+// A refusal by the linker is a *errclass.CompileError. When ctx ends no further link starts, but one that has
+// started cannot be stopped.
+func Link(ctx context.Context, req Request) (*object.Code, error) {
 	jobs, err := req.plan()
 	if err != nil {
 		return nil, err
 	}
 	code := &object.Code{Name: req.Name}
 	for _, job := range jobs {
-		data, log, err := req.run(job)
+		data, log, err := req.run(ctx, job)
 		if refusal := (*errclass.CompileError)(nil); errors.As(err, &refusal) {
 			return nil, &errclass.CompileError{Log: refusal.Log, Diagnostics: compile.Diagnostics(refusal.Log), Hint: hint(refusal.Log)}
 		} else if err != nil {
@@ -98,7 +101,9 @@ func Describe(driverVersion int) (string, error) {
 
 func (l *jitLink) String() string { return "nvJitLink " + locate.FormatVersion(l.version) }
 
-func (req Request) run(job Job) (data []byte, log string, err error) {
+var linkerSlots = slots.ForHost()
+
+func (req Request) run(ctx context.Context, job Job) (data []byte, log string, err error) {
 	var cache diskcache.Cache
 	var key diskcache.Key
 	// An option of the user's may name a file.
@@ -112,6 +117,11 @@ func (req Request) run(job Job) (data []byte, log string, err error) {
 	if err := job.checkDuplicates(); err != nil {
 		return nil, "", err
 	}
+	release, err := linkerSlots.Acquire(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	defer release()
 	l, err := openJitLink(req.DriverVersion)
 	if err != nil {
 		return req.fallBack(job, err)

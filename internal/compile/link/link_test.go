@@ -36,7 +36,7 @@ func TestSignaturesSurvive(t *testing.T) {
 		} {
 			req := Request{Settings: Settings{Format: c.out, MaxRegisters: 32}, Name: "all"}
 			req.Codes = []*object.Code{build(t, caller, "sm_90", c.first), build(t, callee, "sm_90", c.second)}
-			code, err := Link(req)
+			code, err := Link(t.Context(), req)
 			require.NoError(t, err, c)
 			require.Len(t, code.Images, 1)
 			image := code.Images[0]
@@ -53,7 +53,7 @@ func TestSignaturesSurvive(t *testing.T) {
 			require.NoError(t, err, c)
 			assert.Len(t, setting.Type.Fields, 2, c)
 
-			again, err := Link(req)
+			again, err := Link(t.Context(), req)
 			require.NoError(t, err)
 			assert.Equal(t, code, again, "from the cache")
 		}
@@ -65,7 +65,7 @@ func TestRefusals(t *testing.T) {
 		cubin := Settings{Format: object.Cubin}
 		for _, format := range []object.Format{object.Cubin, object.LTOIR} {
 			var refusal *errclass.CompileError
-			_, err := Link(Request{Settings: cubin, Codes: []*object.Code{build(t, caller, "sm_90", format)}})
+			_, err := Link(t.Context(), Request{Settings: cubin, Codes: []*object.Code{build(t, caller, "sm_90", format)}})
 			require.ErrorAs(t, err, &refusal, format)
 			assert.Contains(t, refusal.Log, "twice")
 			assert.Contains(t, refusal.Hint, "defines it")
@@ -75,11 +75,11 @@ func TestRefusals(t *testing.T) {
 			if format == object.Cubin {
 				again = build(t, callee, "sm_90", object.PTX)
 			}
-			_, err = Link(Request{Settings: cubin, Codes: []*object.Code{build(t, caller, "sm_90", format), twice, again}})
+			_, err = Link(t.Context(), Request{Settings: cubin, Codes: []*object.Code{build(t, caller, "sm_90", format), twice, again}})
 			require.ErrorAs(t, err, &refusal, format)
 			assert.Contains(t, refusal.Log, "twice")
 		}
-		_, err := Link(Request{Settings: Settings{Format: object.Cubin, Flags: []string{"-nonsense"}}, Codes: []*object.Code{build(t, callee, "sm_90", object.Cubin)}})
+		_, err := Link(t.Context(), Request{Settings: Settings{Format: object.Cubin, Flags: []string{"-nonsense"}}, Codes: []*object.Code{build(t, callee, "sm_90", object.Cubin)}})
 		require.ErrorIs(t, err, errclass.ErrInvalid)
 		assert.Contains(t, err.Error(), "-nonsense")
 	})
@@ -95,7 +95,7 @@ func TestConcurrentLinksAmongFailures(t *testing.T) {
 			wg.Add(1)
 			go func() {
 				defer wg.Done()
-				_, err := Link(Request{Settings: Settings{Format: object.Cubin}, Codes: codes[:1+i%2], NoCache: true})
+				_, err := Link(t.Context(), Request{Settings: Settings{Format: object.Cubin}, Codes: codes[:1+i%2], NoCache: true})
 				assert.Equal(t, i%2 == 1, err == nil, err)
 			}()
 		}

@@ -9,6 +9,9 @@
 
 enum { RTC_OUT_OF_MEMORY = 1, RTC_INVALID_OPTION = 5, RTC_COMPILATION = 6 };
 
+// Older versions lack nvrtcSetFlowCallback.
+typedef RTC_RESULT (*rtc_set_flow_callback)(RTC_PROGRAM, int (*)(void *, void *), void *);
+
 #define RTC_FUNCTIONS(X) \
 	X(RTC_RESULT, nvrtcVersion, (int *, int *)) \
 	X(const char *, nvrtcGetErrorString, (RTC_RESULT)) \

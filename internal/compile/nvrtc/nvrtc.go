@@ -4,6 +4,7 @@ package nvrtc
 import (
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/object"
@@ -20,6 +21,11 @@ type Compiler struct {
 	Archs []int
 
 	api *functions
+	// setFlowCallback is nil in a version that cannot be stopped.
+	setFlowCallback unsafe.Pointer
+	// parsing is held by the Job that is being parsed. NVRTC parses one at a time, and cannot be stopped until it has, so
+	// the others wait here, where they can be cancelled.
+	parsing chan struct{}
 }
 
 // A Job is one compilation.
@@ -51,7 +57,7 @@ func Open(driverVersion int) (*Compiler, error) {
 	}
 	known, ok := compilers.Load(lib.Path())
 	if !ok {
-		c := &Compiler{Path: lib.Path()}
+		c := &Compiler{Path: lib.Path(), parsing: make(chan struct{}, 1)}
 		if err := c.bind(lib.Library); err != nil {
 			return nil, errclass.Unsupported("%s is not NVRTC 12.0 or later: %w", lib.Path(), err)
 		}

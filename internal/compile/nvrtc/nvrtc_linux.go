@@ -3,9 +3,6 @@
 package nvrtc
 
 /*
-#cgo LDFLAGS: -lpthread
-#include <pthread.h>
-#include <stdlib.h>
 #include "abi.h"
 
 #define FIELD(result, name, params) result (*name) params;
@@ -30,34 +27,12 @@ static int rtc_create(rtc_table *t, void **program, const char *text, const char
 static int rtc_lowered(rtc_table *t, void *program, const char *name, const char **symbol) {
 	return t->nvrtcGetLoweredName(program, name, symbol);
 }
-
-typedef struct { rtc_table *table; void *program; int count; char **options; int status; } rtc_call;
-
-static void *rtc_run(void *argument) {
-	rtc_call *call = argument;
-	call->status = call->table->nvrtcCompileProgram(call->program, call->count, (const char *const *)call->options);
-	return NULL;
-}
-
-// The compiler recurses as deeply as the source nests, and overflowing one of Go's threads would end the process.
-// Pages of this stack that are never touched cost nothing.
-static int rtc_compile(rtc_table *t, void *program, int count, char **options) {
-	rtc_call call = {t, program, count, options, 0};
-	pthread_attr_t attributes;
-	pthread_t thread;
-	if (pthread_attr_init(&attributes) != 0) return RTC_OUT_OF_MEMORY;
-	if (pthread_attr_setstacksize(&attributes, (size_t)512 << 20) == 0 && pthread_create(&thread, &attributes, rtc_run, &call) == 0)
-		pthread_join(thread, NULL);
-	else
-		rtc_run(&call);
-	pthread_attr_destroy(&attributes);
-	return call.status;
-}
 */
 import "C"
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -84,6 +59,7 @@ func (c *Compiler) bind(lib *dynlib.Library) error {
 	if err := lib.WithholdSignals(); err != nil {
 		return err
 	}
+	c.setFlowCallback, _ = lib.Symbol("nvrtcSetFlowCallback") // It is optional.
 	var major, minor, count C.int
 	if err := errors.Join(c.check(C.rtc_version(c.api, &major, &minor)), c.check(C.rtc_arch_count(c.api, &count))); err != nil {
 		return err
@@ -100,9 +76,10 @@ func (c *Compiler) bind(lib *dynlib.Library) error {
 	return err
 }
 
-// Compile runs a Job to its end. A refusal of the source is a *errclass.CompileError that holds only the log,
-// and a refusal of an option is ErrInvalid. No string may hold a NUL.
-func (c *Compiler) Compile(job Job) (_ *Output, err error) {
+// Compile runs a Job. A refusal of the source is a *errclass.CompileError that holds only the log, and a refusal of an
+// option is ErrInvalid. No string may hold a NUL. When ctx ends, NVRTC stops after its current pass if it is a version
+// that can, and Compile returns only then.
+func (c *Compiler) Compile(ctx context.Context, job Job) (_ *Output, err error) {
 	// NVIDIA's linkers keep state in the thread between calls, and nothing says that NVRTC does not.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -125,7 +102,10 @@ func (c *Compiler) Compile(job Job) (_ *Output, err error) {
 		}
 	}
 
-	status := C.rtc_compile(c.api, program, C.int(len(job.Options)), (**C.char)(arena.List(job.Options)))
+	status, err := c.run(ctx, program, job.Options)
+	if err != nil {
+		return nil, err
+	}
 	log, err := c.read(program, c.api.nvrtcGetProgramLogSize, c.api.nvrtcGetProgramLog)
 	if err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ func TestCompilingNeverTouchesSignalHandlers(t *testing.T) {
 	before := dispositions(t)
 	compiled := make(chan error, 1)
 	go func() {
-		_, err := c.Compile(Job{Name: "k.cu", Text: "__global__ void k(int *p) { *p = 1; }", Options: []string{"-arch=sm_90"}})
+		_, err := c.Compile(t.Context(), Job{Name: "k.cu", Text: "__global__ void k(int *p) { *p = 1; }", Options: []string{"-arch=sm_90"}})
 		compiled <- err
 	}()
 	for finished := false; !finished; time.Sleep(time.Millisecond) {

@@ -120,7 +120,7 @@ extern "C" __global__ void k(__half h, __nv_bfloat162 b, cuFloatComplex c, cuda:
 	for _, dir := range dirs {
 		options = append(options, "-I"+dir)
 	}
-	out, err := compiler.Compile(nvrtc.Job{Name: "library.cu", Text: source, Options: options, Format: object.Cubin})
+	out, err := compiler.Compile(t.Context(), nvrtc.Job{Name: "library.cu", Text: source, Options: options, Format: object.Cubin})
 	require.NoError(t, err)
 
 	kernels, globals, err := FromDebug(out.Data)
