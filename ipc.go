@@ -105,8 +105,10 @@ type PeerListener struct{ l loan.Listener }
 
 func (l *PeerListener) core() *loan.Listener { return cast[loan.Listener](l) }
 
-// ListenPeers makes a socket at path, which must not exist; one that starts with @ has no file. Only the process's
-// own user may open the file, unless opts allows others. Every connection's user is checked in any case.
+// ListenPeers makes a socket at path; one that starts with @ has no file. It replaces a socket that no process has open,
+// such as one that a killed process left. Anything else at path is left alone, and the error matches
+// [syscall.EADDRINUSE]. Only the process's own user may open the file, unless opts allows others. Every connection's
+// user is checked in any case.
 func ListenPeers(path string, opts *PeerOptions) (*PeerListener, error) {
 	l, err := loan.Listen(path, orZero(opts).AllowUsers)
 	return cast[PeerListener](l), failed("ListenPeers", err)

@@ -8,18 +8,18 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/ipc"
 )
 
 // A Listener accepts Peers on a Unix socket.
 type Listener struct {
-	listener   *net.UnixListener
+	listener   *ipc.Listener
 	allowUsers []int
 	// turn is held by the one Accept whose context may set the socket's deadline.
 	turn chan struct{}
@@ -32,22 +32,17 @@ func Listen(path string, allowUsers []int) (*Listener, error) {
 	if path == "" {
 		return nil, errEmptyPath
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
 	mode := fs.FileMode(0o600)
 	if len(allowUsers) > 0 {
 		mode = 0o666
 	}
-	if !strings.HasPrefix(path, "@") {
-		if err := os.Chmod(path, mode); err != nil {
-			return nil, multierr.Append(err, listener.Close())
-		}
+	listener, err := ipc.Listen(path, mode)
+	if err != nil {
+		return nil, err
 	}
 	l := &Listener{listener, slices.Clone(allowUsers), make(chan struct{}, 1)}
 	// Go's own finalizer would leave the file. Closing fails only if it was closed already.
-	runtime.AddCleanup(l, func(listener *net.UnixListener) { _ = listener.Close() }, listener)
+	runtime.AddCleanup(l, func(listener *ipc.Listener) { _ = listener.Close() }, listener)
 	return l, nil
 }
 
