@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gocudacore/cuda/examples/server/internal/disturb"
 )
 
 // A load runs in rounds. After each the clients pause, so that what the process holds is measured at rest.
@@ -18,6 +20,20 @@ type load struct {
 	duration        time.Duration
 	rounds, clients int
 	allowed         usage
+	// With disturbances it compares latencies instead, and has no rounds.
+	disturbances []disturb.Disturbance
+}
+
+func newLoad(s settings) (l load, err error) {
+	l = load{duration: s.load, rounds: 12, clients: s.clients, allowed: flat}
+	if s.disturb == "" {
+		return l, nil
+	}
+	if s.load == 0 {
+		return l, errors.New("-disturb needs -load")
+	}
+	l.disturbances, err = disturb.Choose(s.disturb)
+	return l, err
 }
 
 func (l load) run(ctx context.Context, sv *server, points [][]float32, out io.Writer) (err error) {
@@ -44,6 +60,9 @@ func (l load) run(ctx context.Context, sv *server, points [][]float32, out io.Wr
 	clients := make([]*client, l.clients)
 	for i := range clients {
 		clients[i] = newClient(fmt.Sprintf("http://%v/search", listener.Addr()), references, uint64(i), counts)
+	}
+	if len(l.disturbances) > 0 {
+		return l.compare(ctx, sv.index.dev, clients, out)
 	}
 	return l.measure(ctx, sv.index, clients, counts, out)
 }

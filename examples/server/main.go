@@ -10,6 +10,11 @@
 // plain Go, and fails if its memory, threads or descriptors grow.
 //
 //	go run ./examples/server -load 2m
+//
+// With -disturb as well, it compares its latency alone with that beside goroutines that compile, open streams and
+// drop objects.
+//
+//	go run ./examples/server -load 14s -disturb all
 package main
 
 import (
@@ -23,10 +28,12 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/examples/server/internal/disturb"
 )
 
 type settings struct {
@@ -36,6 +43,7 @@ type settings struct {
 	timeout                  time.Duration
 	load                     time.Duration
 	clients                  int
+	disturb                  string
 }
 
 func main() {
@@ -48,6 +56,7 @@ func main() {
 	flag.DurationVar(&s.timeout, "timeout", 5*time.Second, "the longest that a search may take")
 	flag.DurationVar(&s.load, "load", 0, "load a server of its own for this long, report, and exit")
 	flag.IntVar(&s.clients, "clients", 32, "how many requests -load keeps in progress")
+	flag.StringVar(&s.disturb, "disturb", "", "have -load compare latencies with and without other work: all, or some of "+strings.Join(disturb.Names(), ","))
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -59,6 +68,10 @@ func main() {
 
 func run(ctx context.Context, s settings, out io.Writer) (err error) {
 	if err := s.check(); err != nil {
+		return err
+	}
+	test, err := newLoad(s)
+	if err != nil {
 		return err
 	}
 	dev, err := cuda.OpenDefault(nil)
@@ -80,7 +93,7 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 	sv := &server{index: x, timeout: s.timeout, admitted: make(chan struct{}, s.maxRequests)}
 	fmt.Fprintf(out, "%d points of %d dimensions on %v\n", s.points, s.dims, dev)
 	if s.load > 0 {
-		return load{duration: s.load, rounds: 12, clients: s.clients, allowed: flat}.run(ctx, sv, points, out)
+		return test.run(ctx, sv, points, out)
 	}
 	listener, err := net.Listen("tcp", s.address)
 	if err != nil {
