@@ -67,12 +67,7 @@ func (b *Buffer) Kind() MemoryKind {
 }
 
 // Device returns the Device that the buffer was made from.
-func (b *Buffer) Device() *Device {
-	if b == nil || b.b.Life == nil {
-		return nil
-	}
-	return cast[Device](b.b.Life.Dev)
-}
+func (b *Buffer) Device() *Device { return cast[Device](b.core().Device()) }
 
 // Ptr returns the address of the first element, or 0 if the buffer is empty or closed. Use through it is not
 // ordered, and must be done before Close.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"reflect"
+	"runtime"
 	"slices"
 	"time"
 	"unsafe"
@@ -24,9 +25,20 @@ import (
 //
 // Devices opened on one GPU share its primary context, with each other and with other libraries in the process:
 // they can use each other's buffers and kernels, and are lost together. Each CPU device stands alone.
-type Device struct{ d core.Device }
+//
+// The collector closes a Device once neither it nor anything made from it is reachable, unless the program has taken
+// a raw address or handle of something that is still open.
+type Device struct{ h core.DeviceHandle }
 
-func (d *Device) core() *core.Device { return cast[core.Device](d) }
+func (d *Device) core() *core.DeviceHandle { return cast[core.DeviceHandle](d) }
+
+// state is the zero value for a nil or zero Device. The caller keeps d reachable for as long as it needs it open.
+func (d *Device) state() *core.Device {
+	if d == nil {
+		return new(core.Device)
+	}
+	return orZero(d.h.State)
+}
 
 // DeviceOptions configure a Device. nil is the same as the zero value.
 type DeviceOptions struct {
@@ -95,14 +107,19 @@ func Diagnose() string { return inspect.Diagnose() }
 func (d *Device) Name() string { return d.Properties().Name }
 
 // IsCPU reports whether this is the CPU device.
-func (d *Device) IsCPU() bool { return d != nil && d.d.IsCPU() }
+func (d *Device) IsCPU() bool { return d.state().IsCPU() }
 
 // String gives a GPU's ordinal, name, architecture and memory, or the CPU device's name.
-func (d *Device) String() string { return d.core().String() }
+func (d *Device) String() string { return d.state().String() }
 
 // Stream returns the Device's own stream, which is never CUDA's default stream. It closes with the Device, and
 // its Close does nothing.
-func (d *Device) Stream() *Stream { return cast[Stream](orZero(d).d.Stream) }
+func (d *Device) Stream() *Stream {
+	if d == nil || d.h.State == nil {
+		return nil
+	}
+	return cast[Stream](&d.h.Stream)
+}
 
 // Properties are the facts about a Device that never change. The CPU device reports those of the GPU it imitates.
 type Properties struct {
@@ -139,7 +156,7 @@ type Properties struct {
 
 // Properties returns the Device's fixed facts.
 func (d *Device) Properties() Properties {
-	p := &orZero(d).d.Properties
+	p := &d.state().Properties
 	return Properties{
 		Name: p.Name, UUID: p.UUID, PCIBusID: p.PCIBusID,
 		Ordinal: p.Ordinal, DriverVersion: p.DriverVersion,
@@ -204,17 +221,17 @@ type Stats struct {
 
 // Stats returns what the Device's buffers hold now.
 func (d *Device) Stats() Stats {
-	d = orZero(d)
-	return Stats{Buffers: int(d.d.Buffers.Load()), BytesInUse: int(d.d.BytesInUse.Load())}
+	state := d.state()
+	return Stats{Buffers: int(state.Buffers.Load()), BytesInUse: int(state.BytesInUse.Load())}
 }
 
 // LiveBuffers describes each open buffer that owns memory, oldest first. Under DetectRaces that includes the
 // line that made it.
-func (d *Device) LiveBuffers() []string { return orZero(d).d.LiveBuffers() }
+func (d *Device) LiveBuffers() []string { return d.state().LiveBuffers() }
 
 // CollectedBuffers describes, as [Device.LiveBuffers] does, the first 100 buffers that became unreachable without
 // a Close, and that the collector has therefore closed.
-func (d *Device) CollectedBuffers() []string { return orZero(d).d.CollectedBuffers() }
+func (d *Device) CollectedBuffers() []string { return d.state().CollectedBuffers() }
 
 // Trim gives the memory that closed buffers left in caches back to the system, for other processes to use.
 // It may wait for running kernels. Many calls that get [ErrOutOfMemory] trim by themselves.
@@ -241,17 +258,19 @@ func (d *Device) Err() error {
 // CanAccess reports whether d's kernels can use owner's memory, once [Device.EnableAccess] has been called.
 // [Stream.Copy] works between any two GPUs, whatever this says.
 func (d *Device) CanAccess(owner *Device) (can bool, err error) {
-	return get(d.core(), "CanAccess", func(d *core.Device) (bool, error) { return d.CanAccess(owner.core()) })
+	defer runtime.KeepAlive(owner)
+	return get(d.core(), "CanAccess", func(d *core.Device) (bool, error) { return d.CanAccess(owner.state()) })
 }
 
 // EnableAccess lets d's kernels use the memory that Alloc and Upload give on owner's GPU, and growable memory that
 // is added from now on. It goes one way, and lasts for the life of the process. A Pool has [Pool.SetAccess].
 func (d *Device) EnableAccess(owner *Device) error {
+	defer runtime.KeepAlive(owner)
 	return call(d.core(), "EnableAccess", func(d *core.Device) error {
-		if same, err := d.CheckPeer(owner.core()); same || err != nil {
+		if same, err := d.CheckPeer(owner.state()); same || err != nil {
 			return err
 		}
-		return d.Ctx.(driver.MultiGPU).EnableAccess(owner.d.Properties.Ordinal)
+		return d.Ctx.(driver.MultiGPU).EnableAccess(owner.state().Properties.Ordinal)
 	})
 }
 
@@ -265,16 +284,35 @@ func (d *Device) EnableAccess(owner *Device) error {
 func (d *Device) Split(multiprocessors ...int) (shares []*Device, err error) {
 	return get(d.core(), "Split", func(d *core.Device) ([]*Device, error) {
 		parts, err := d.Split(multiprocessors)
+		shares := castSlice[*Device](parts)
 		if err != nil {
-			return nil, multierr.Append(err, Close(parts))
+			return nil, multierr.Append(err, Close(shares))
 		}
-		return castSlice[*Device](parts), nil
+		return shares, nil
 	})
 }
 
 // Close waits for the Device's work, and closes all that was made from it. Memory that another Device's work or
 // another process still uses is freed when they let go. Close is refused while a capture or a Native call runs.
-func (d *Device) Close() error { return failed("Device.Close", d.core().Close()) }
+//
+// Close has no deadline, so it never returns beside a kernel that never ends. After 3 s it logs what it is waiting for.
+func (d *Device) Close() error {
+	defer runtime.KeepAlive(d)
+	return failed("Device.Close", d.state().Close())
+}
+
+// CloseContext is Close with a context, which cancels the wait and not the closing. If ctx ends first, the error
+// matches ctx's and says what is unfinished. The Device refuses calls from then on, and goes on closing in the
+// background: nothing is freed under running work, and a failure is logged.
+//
+// A later CloseContext waits for the same closing again. A later Close returns nil at once, so it may be deferred.
+func (d *Device) CloseContext(ctx context.Context) error {
+	if ctx == nil {
+		return failed("Device.Close", errNilContext)
+	}
+	defer runtime.KeepAlive(d)
+	return failed("Device.Close", d.state().CloseContext(ctx))
+}
 
 // Close closes each of closers, which may be any [io.Closer] or a slice or array of them. It skips nil, goes on
 // after a failure, and combines the errors.

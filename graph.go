@@ -25,7 +25,7 @@ func body(f func(*Stream) error) graph.Body {
 	if f == nil {
 		return nil
 	}
-	return func(s *core.Stream) error { return f(cast[Stream](s)) }
+	return func(s *core.Stream) error { return f(cast[Stream](s.KeepDevice())) }
 }
 
 // Capture calls f with a private stream, and returns what f enqueued there as a Graph. Nothing runs until the

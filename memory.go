@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"reflect"
+	"runtime"
 
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/core/memory"
@@ -165,11 +166,13 @@ func (p *Pool) Trim(keep int) error {
 
 // SetAccess lets the kernels of another GPU use the pool's buffers, present and future, or stops them.
 func (p *Pool) SetAccess(user *Device, allowed bool) error {
-	return call(p.handle(), "Pool.SetAccess", func(p *memory.Pool) error { return p.SetAccess(user.core(), allowed) })
+	defer runtime.KeepAlive(user)
+	return call(p.handle(), "Pool.SetAccess", func(p *memory.Pool) error { return p.SetAccess(user.state(), allowed) })
 }
 
 // Allocate returns raw memory for use in s's order. Nothing tracks its use: [Stream.AllocFrom] is the safe way.
-// It is for building a MemoryResource on a Pool. What is not deallocated is freed with the Device.
+// It is for building a MemoryResource on a Pool. What is not deallocated is freed by [Device.Close], and until
+// then the collector leaves the Device open.
 func (p *Pool) Allocate(s *Stream, bytes int) (Ptr, error) {
 	ptr, err := produce(s, "Pool.Allocate", func(w *core.Work) (driver.Ptr, error) { return memory.AllocateRaw(w, p.handle(), bytes) })
 	return Ptr(ptr), err
@@ -199,10 +202,10 @@ func (l Location) String() string { return memory.Location(l).String() }
 
 // Location returns the GPU's ordinal, or OnHost for the CPU device.
 func (d *Device) Location() Location {
-	if d == nil || d.d.Ctx == nil {
+	if d.state().Ctx == nil {
 		return Nowhere
 	}
-	return Location(d.d.Properties.Ordinal)
+	return Location(d.state().Properties.Ordinal)
 }
 
 // Advice tells the driver how managed memory will be used. It changes speed, and never results.

@@ -359,7 +359,7 @@ func (d *Device) CompileContext(ctx context.Context, source string, opts *Compil
 		if err != nil {
 			return nil, err
 		}
-		return d.d.Ctx.Compile(ctx, request)
+		return d.state().Ctx.Compile(ctx, request)
 	})
 }
 
@@ -369,7 +369,7 @@ func (d *Device) Load(code *ObjectCode) (*Program, error) {
 		if code == nil || code.code == nil {
 			return nil, errclass.Zero("ObjectCode")
 		}
-		return d.d.Ctx.Load(code.code)
+		return d.state().Ctx.Load(code.code)
 	})
 }
 
@@ -380,11 +380,11 @@ func (d *Device) Link(codes []*ObjectCode, opts *LinkOptions) (*Program, error) 
 	if err := call(d.core(), "Link", func(*core.Device) error { return nil }); err != nil {
 		return nil, err
 	}
-	code, err := orZero(opts).linkFor(&d.d, codes)
+	code, err := orZero(opts).linkFor(d.state(), codes)
 	if err != nil {
 		return nil, compileFailed("Link", err)
 	}
-	return d.load(context.Background(), "Link", func() (driver.Module, error) { return d.d.Ctx.Load(code) })
+	return d.load(context.Background(), "Link", func() (driver.Module, error) { return d.state().Ctx.Load(code) })
 }
 
 func (o LinkOptions) linkFor(d *core.Device, codes []*ObjectCode) (*object.Code, error) {

@@ -65,12 +65,7 @@ func (d *Device) WrapStream(handle uintptr) (s *Stream, err error) {
 }
 
 // Device returns the Device that the stream was made from.
-func (s *Stream) Device() *Device {
-	if q := s.queue(); q != nil {
-		return cast[Device](q.Dev)
-	}
-	return nil
-}
+func (s *Stream) Device() *Device { return cast[Device](s.core().Device()) }
 
 // Handle returns the CUstream, or 0 once the stream is closed. Work enqueued through it is not tracked, nor
 // recorded by a capture, except inside [Stream.Native]. From now on the collector leaves s open, so Close it.
@@ -270,6 +265,9 @@ func (s *Stream) Native(reads, writes []*Buffer, f func(stream uintptr) error) (
 // key is asked for. The state is closed after the stream's last work, with the context current, and never during
 // a capture. State made in a capture lasts as long as the graph, and so does the memory of any buffer that create
 // allocates on s, even one that it closes. A failure is not remembered.
+//
+// s keeps the state reachable. So state on a Device's own stream that refers to a Buffer, or to anything else of the
+// Device, keeps the collector from closing that Device.
 func (s *Stream) Local(key any, create func() (io.Closer, error)) (value io.Closer, err error) {
 	return produce(s, "Local", func(w *core.Work) (io.Closer, error) { return w.Local(key, create) })
 }

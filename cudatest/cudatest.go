@@ -10,17 +10,22 @@
 package cudatest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )
 
 // Device opens the default device with DetectRaces and closes it when the test ends. It then fails the test
-// for each Buffer left open, naming the line that made it, and for a fault in work that nothing waited for.
+// for each Buffer left open, naming the line that made it, for a fault in work that nothing waited for, and for
+// work that is still running after a minute, or after a second if the test has failed.
 func Device(t testing.TB) *cuda.Device {
 	t.Helper()
 	return DeviceWith(t, &cuda.DeviceOptions{DetectRaces: true})
@@ -119,8 +124,8 @@ func adopt(t testing.TB, dev *cuda.Device, err error) *cuda.Device {
 			return // and its buffers with it
 		} else if known != nil {
 			t.Logf("cudatest: the device was lost: %v", known)
-		} else if err := dev.Sync(); err != nil && !errors.Is(err, cuda.ErrClosed) {
-			t.Errorf("cudatest: work that the test did not wait for failed: %v", err)
+		} else if !awaitWork(t, dev) {
+			return
 		}
 		// A test that stopped early had no chance to close its buffers.
 		if !t.Failed() && !t.Skipped() {
@@ -133,6 +138,29 @@ func adopt(t testing.TB, dev *cuda.Device, err error) *cuda.Device {
 		}
 	})
 	return dev
+}
+
+// awaitWork waits for what the test left running. If that takes too long it starts to close dev, and returns false:
+// a test's messages and its panic are printed only after its cleanup.
+func awaitWork(t testing.TB, dev *cuda.Device) (ended bool) {
+	t.Helper()
+	limit := time.Minute
+	if t.Failed() { // perhaps before it could tell a kernel to stop
+		limit = time.Second
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	switch err := dev.SyncContext(ctx); {
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		// This is time for idle streams to close, so that the error names only the others.
+		closing, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		t.Errorf("cudatest: %v", multierr.Append(fmt.Errorf("work was still running %v after the test", limit), dev.CloseContext(closing)))
+		return false
+	case err != nil && !errors.Is(err, cuda.ErrClosed):
+		t.Errorf("cudatest: work that the test did not wait for failed: %v", err)
+	}
+	return true
 }
 
 // countGPUs returns how many GPUs tests may use, and fails the test if one was asked for and is missing.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -188,4 +189,23 @@ func TestBenchmark(t *testing.T) {
 	assert.Equal(t, 1+5, calls)
 	require.Positive(t, result.Extra["device-ns/op"])
 	assert.InEpsilon(t, bytes, result.Extra["GB/s"]*result.Extra["device-ns/op"], 1e-9)
+}
+
+func TestAFailedTestEndsBesideAKernelThatDoesNot(t *testing.T) {
+	var dev *cuda.Device
+	var flag []int32
+	r := record(t, func(rt testing.TB) {
+		dev = cudatest.Device(rt)
+		spin := cudatest.Kernel(t, dev, `__global__ void spin(const volatile int *flag) { while (*flag == 0) __nanosleep(100000); }`, "spin")
+		b, err := dev.Stream().AllocPinned(cuda.Int32, 1)
+		require.NoError(t, err)
+		flag, err = cuda.HostSlice[int32](b)
+		require.NoError(t, err)
+		flag[0] = 0
+		require.NoError(t, dev.Stream().Launch(spin, cuda.Cover(1), b))
+		rt.Fatalf("before the flag was set")
+	})
+	atomic.StoreInt32(&flag[0], 1)
+	assert.Regexp(t, "still running 1s after the test.*kernel spin", r.output())
+	assert.NoError(t, dev.CloseContext(t.Context()))
 }

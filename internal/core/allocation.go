@@ -140,10 +140,13 @@ func RowMajor(t *dtype.Type, shape []int) (strides.Layout, error) {
 
 // own registers a, and makes b, which has its DType and Layout, own it. If that fails it frees a.
 func (d *Device) own(a *Allocation, b *Buffer) (*Buffer, error) {
+	if a.Dev = d; a.counted {
+		a.countHostBytes(1)
+	}
 	if err := d.Register(&a.Resource, "Buffer", a); err != nil {
 		return nil, err
 	}
-	b.Life, b.Memory, b.Owns, b.Root = &a.Resource, a, true, b
+	b.Life, b.Memory, b.Owns, b.Root, b.device = &a.Resource, a, true, b, d.Handle()
 	return b.place(a.Ptr), nil
 }
 
@@ -158,7 +161,7 @@ func (d *Device) Adopt(a *Allocation, t *dtype.Type, layout strides.Layout) (*Bu
 func (d *Device) NewPlaceholder(node Owner, address driver.Ptr, t *dtype.Type, layout strides.Layout) *Buffer {
 	a := &Allocation{Owner: node, Placeholder: true, Resource: Resource{Dev: d, Noun: "Buffer"}}
 	a.special.Store(true)
-	return (&Buffer{Life: &a.Resource, Memory: a, DType: t, Layout: layout}).place(address)
+	return (&Buffer{Life: &a.Resource, Memory: a, Root: d.Handle(), DType: t, Layout: layout}).place(address)
 }
 
 // obtain gets a's memory, or leaves nothing behind.
@@ -222,6 +225,7 @@ func (a *Allocation) ReleaseResource() error {
 	if a.counted {
 		a.Dev.Buffers.Add(-1)
 		a.Dev.Unreserve(a.Bytes)
+		a.countHostBytes(-1)
 		a.Dev.NoteFree()
 	}
 	if a.Owner == nil {

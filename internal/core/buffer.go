@@ -37,11 +37,13 @@ type Buffer struct {
 	// Layout's slices may point into the Buffer. What outlives a call must keep a Clone, or the Buffer is never collected.
 	Layout strides.Layout
 	// Root is the object whose collection closes Life: the allocation's first Buffer, a Program or a Graph's Handle.
-	// A view keeps it reachable.
+	// A view keeps it reachable. An allocation node has the DeviceHandle.
 	Root any
 	// cleanup is only in a Root. It needs no lock, as only the first Close touches it.
 	cleanup *cleanupSlot
-	batch   atomic.Pointer[sliceBatch]
+	// device is only in a Root, and keeps the Device open.
+	device *DeviceHandle
+	batch  atomic.Pointer[sliceBatch]
 }
 
 // place gives b its address, once it has its Layout.
@@ -101,12 +103,14 @@ func (b *Buffer) nextSlice() *slice {
 	return &batch.slices[0]
 }
 
-// Collectable has a new Buffer closed when it becomes unreachable. It passes an error on, to suit the Buffer's maker.
+// Collectable has a new Buffer closed when it becomes unreachable, and may wait as Pace does.
+// It passes an error on, to suit the Buffer's maker.
 func Collectable(b *Buffer, err error) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
 	b.cleanup = newCleanupSlot(b.Life)
+	b.Memory.Pace()
 	return b, nil
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
 
-// A cleanupSlot closes a resource when it becomes unreachable. Only one Handle or Buffer points to it, so the two are
-// collected together. The collector cannot see device memory, so this is no substitute for Close.
+// A cleanupSlot closes a resource when it becomes unreachable. Only one Handle, DeviceHandle or Buffer points to it,
+// so the two are collected together.
 //
 // Slots are reused, because adding and stopping a runtime cleanup would cost more than all the rest of Alloc and Close.
 type cleanupSlot struct {
@@ -60,20 +60,36 @@ func (c *slotContents) collected() {
 	allSlots.Delete(c)
 }
 
-// collect runs the collector, and waits for the unreachable objects of devices to be closed.
+// collecting keeps one caller's reading of the weak pointers out of another's collection, which would then count those
+// slots as reachable.
+var collecting tasks.Shared
+
+// collect runs the collector, and waits for the unreachable objects of devices to be closed. One of devices that is
+// unreachable itself has only begun to close.
 func collect(devices []*Device) {
-	runtime.GC()
-	// Cleanups run at some later time, but weak pointers are cleared by now.
-	for key := range allSlots.Range {
-		if c := key.(*slotContents); c.slot.Value() == nil {
-			c.collected()
+	collecting.Do(func() {
+		runtime.GC()
+		// Cleanups run at some later time, but weak pointers are cleared by now.
+		for key := range allSlots.Range {
+			if c := key.(*slotContents); c.slot.Value() == nil {
+				c.collected()
+			}
 		}
+	})
+	workers := make([]*tasks.Counter, len(devices))
+	for i, d := range devices {
+		workers[i] = &d.unreachable.working
 	}
+	awaitBriefly(workers...)
+}
+
+// awaitBriefly waits for each counter to be zero, for reclaimWait in all.
+func awaitBriefly(counters ...*tasks.Counter) {
 	timeout, cancel := context.WithTimeout(context.Background(), reclaimWait)
 	defer cancel()
-	for _, d := range devices {
+	for _, c := range counters {
 		select {
-		case <-d.unreachable.working.Zero():
+		case <-c.Zero():
 		case <-timeout.Done():
 		}
 	}
@@ -102,7 +118,7 @@ func (u *unreachableQueue) add(c *slotContents) {
 	defer u.mu.Unlock()
 	if u.queue = append(u.queue, c); len(u.queue) == 1 {
 		u.working.Add(1)
-		go u.work()
+		go closingDropped.Run(struct{}{}, u.work)
 	}
 }
 
@@ -124,6 +140,10 @@ func (u *unreachableQueue) work() {
 
 func (u *unreachableQueue) close(r *Resource) {
 	if r.Uses.Closed() {
+		return
+	}
+	if r == &r.Dev.self {
+		r.Dev.closeDropped()
 		return
 	}
 	if r.exposed() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"go.uber.org/multierr"
 
@@ -25,10 +26,13 @@ type Device struct {
 	// as anything is left to free. It is made at the start, so that no free can fail for want of it.
 	Private *Stream
 
+	// handle is weak, so that the collector can tell when the program has dropped the Device.
+	handle   weak.Pointer[DeviceHandle]
 	registry registry
 	// Closing ends when Close begins, for the waits that hold nothing of the Device.
 	Closing      context.Context
 	startClosing context.CancelFunc
+	closeResult  closeResult
 	// self is held by each call that uses Ctx without a stream.
 	self        Resource
 	unreachable unreachableQueue
@@ -36,6 +40,7 @@ type Device struct {
 	PendingReleases tasks.Counter
 
 	Buffers, BytesInUse atomic.Int64
+	meters              meters
 	// syncs counts the calls of Sync in progress that will return failures.
 	syncs atomic.Int32
 }
@@ -54,9 +59,19 @@ type gpuState struct {
 	devices sync.Map
 }
 
-func newDevice(ctx driver.Context, gpu *gpuState, options Options) (*Device, error) {
+// processDevices is gpuState.devices for the whole process.
+var processDevices sync.Map
+
+func allDevices() (all []*Device) {
+	for d := range processDevices.Range {
+		all = append(all, d.(*Device))
+	}
+	return all
+}
+
+func newDevice(ctx driver.Context, gpu *gpuState, options Options) (*DeviceHandle, error) {
 	d := &Device{Ctx: ctx, gpu: gpu, Properties: ctx.Properties(), Options: options}
-	d.registry.queues = map[*Queue]struct{}{}
+	d.registry.queues, d.closeResult.done = map[*Queue]struct{}{}, make(chan struct{})
 	d.Closing, d.startClosing = context.WithCancel(context.Background())
 	if err := d.Register(&d.self, "Device", ReleaseFunc(d.self.Retire)); err != nil {
 		return nil, err
@@ -64,8 +79,11 @@ func newDevice(ctx driver.Context, gpu *gpuState, options Options) (*Device, err
 	if err := d.openStreams(); err != nil {
 		return nil, multierr.Append(err, d.Close())
 	}
+	h := d.newHandle()
 	gpu.devices.Store(d, nil)
-	return d, nil
+	processDevices.Store(d, nil)
+	d.pace(deviceCount)
+	return h, nil
 }
 
 func (d *Device) openStreams() error {
@@ -171,51 +189,10 @@ func (d *Device) Sync(ctx context.Context, takeFailures bool) (failures error) {
 	return failures
 }
 
-// Close waits for the Device's work, and closes all that was made from it.
-func (d *Device) Close() error {
-	if d == nil || d.Ctx == nil {
-		return errclass.Zero("Device")
-	}
-	if InHostFunction() {
-		return errHostFunction
-	}
-	first, err := d.registry.close()
-	if !first {
-		return err
-	}
-	d.startClosing()
-	// Streams go last, so that memory is freed in their order. The Device's own resource keeps the context until the end.
-	var queues []*Queue
-	for _, r := range d.Resources()[1:] {
-		if q, ok := r.owner.(*Queue); ok {
-			queues = append(queues, q)
-		} else {
-			err = multierr.Append(err, r.Close())
-		}
-	}
-	for _, q := range queues {
-		err = multierr.Append(err, q.Close())
-	}
-	// The collector may have closed something first, and be half way through releasing it.
-	<-d.unreachable.working.Zero()
-	for _, q := range d.Queues() {
-		err = multierr.Append(err, errclass.UnlessLost(q.Wait(context.Background())))
-	}
-	<-d.PendingReleases.Zero()
-	for _, q := range queues {
-		// One that is still held, perhaps by our own caller, is released when that hold ends.
-		if q.releasing.Load() {
-			<-q.destroyed
-		}
-		err = multierr.Append(err, q.takeUnknownFailures())
-	}
-	<-d.PendingReleases.Zero()
-	return multierr.Append(err, d.self.Close())
-}
-
 // finish runs when the Device is closed and the last thing made from it is gone.
 func (d *Device) finish() (err error) {
 	d.gpu.devices.Delete(d)
+	processDevices.Delete(d)
 	if d.Private != nil {
 		q := d.Private.State
 		err = q.Wait(context.Background())

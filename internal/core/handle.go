@@ -23,6 +23,8 @@ type Handle[T State] struct {
 	// owns is false where something else closes the State. cleanup needs no lock, as only the first Close touches it.
 	owns    bool
 	cleanup *cleanupSlot
+	// device keeps the Device open. It is nil in the Streams that the Device itself keeps.
+	device *DeviceHandle
 }
 
 // NewHandle returns the Handle that owns a registered state. It passes an error on, to suit the state's constructor.
@@ -30,7 +32,8 @@ func NewHandle[T State](state T, err error) (*Handle[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Handle[T]{state, state.Life(), true, newCleanupSlot(state.Life())}, nil
+	life := state.Life()
+	return &Handle[T]{state, life, true, newCleanupSlot(life), life.Dev.Handle()}, nil
 }
 
 // Get returns the State, open or closed. The caller keeps h reachable for as long as it needs the State open.

@@ -121,6 +121,7 @@ func (w *Work) useKernel(k *Kernel, arguments int) error {
 		return errclass.Invalid("kernel %s was loaded on another device (%v); load its code on this one", k.Signature.Name, from)
 	}
 	w.checkedKernel, w.Request.Args = 0, w.ScratchBytes(k.ArgBytes)
+	w.noteKernel()
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/multierr"
@@ -80,7 +81,7 @@ func (open Backend) Through(wrap func(driver.Context) driver.Context) Backend {
 }
 
 // Open opens a Device on the back end. opts may be nil.
-func (open Backend) Open(opts *Options) (*Device, error) {
+func (open Backend) Open(opts *Options) (*DeviceHandle, error) {
 	o := *cmp.Or(opts, &Options{})
 	switch {
 	case o.MemoryLimit < 0:
@@ -89,6 +90,14 @@ func (open Backend) Open(opts *Options) (*Device, error) {
 		return nil, errclass.Invalid("KernelTimeout is %v; want a duration, or 0 for no limit", o.KernelTimeout)
 	}
 	ctx, state, err := open(o)
+	// Dropped Devices hold memory, and a CPU device holds address space and a file too. One takes a further collection
+	// for each object in a chain that keeps it, as a graph keeps a Buffer from a MemoryResource.
+	const collections = 3
+	for i := 0; i < collections && (errors.Is(err, errclass.ErrOutOfMemory) || errors.Is(err, syscall.EMFILE)); i++ {
+		collect(allDevices())
+		awaitDroppedDevices()
+		ctx, state, err = open(o)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +105,7 @@ func (open Backend) Open(opts *Options) (*Device, error) {
 }
 
 // OpenNamed opens what a value of GOCUDA_DEVICE names.
-func OpenNamed(name string, opts *Options) (*Device, error) {
+func OpenNamed(name string, opts *Options) (*DeviceHandle, error) {
 	switch kind, number, numbered := strings.Cut(name, ":"); {
 	case kind == "" && !numbered:
 		return openAny(opts)
@@ -112,7 +121,7 @@ func OpenNamed(name string, opts *Options) (*Device, error) {
 	return nil, errclass.Invalid("GOCUDA_DEVICE is %q; want gpu, gpu:N or cpu", name)
 }
 
-func openAny(opts *Options) (*Device, error) {
+func openAny(opts *Options) (*DeviceHandle, error) {
 	d, err := GPU(0).Open(opts)
 	reason := errclass.ErrNoDriver
 	if errors.Is(err, errclass.ErrNoDevice) {
@@ -125,12 +134,12 @@ func openAny(opts *Options) (*Device, error) {
 	if cpuErr != nil {
 		return nil, errors.Join(cpuErr, err)
 	}
-	d.logger().Info("cuda: running kernels on the CPU device", "reason", reason.Error())
+	d.State.logger().Info("cuda: running kernels on the CPU device", "reason", reason.Error())
 	return d, nil
 }
 
 // Split opens a Device on a green context for each count. If it fails, the caller closes those that are not nil.
-func (d *Device) Split(multiprocessors []int) (parts []*Device, err error) {
+func (d *Device) Split(multiprocessors []int) (parts []*DeviceHandle, err error) {
 	if n := len(multiprocessors); n == 0 || slices.Min(multiprocessors) < 0 || slices.Contains(multiprocessors[:n-1], 0) {
 		return nil, errclass.Invalid("the counts are %v; want at least one, each above 0, though the last may be 0 for the rest", multiprocessors)
 	}

@@ -49,7 +49,7 @@ func (q *Queue) lend(f func(*Stream) error) error {
 	life := q.Dev.NewCloser("Stream of a Parallel branch", nil)
 	life.latest.Store(q)
 	defer life.Uses.Close()
-	return f(&Stream{State: q, life: life})
+	return f((&Stream{State: q, life: life}).KeepDevice())
 }
 
 // WaitStream is Work.WaitStream as a call of its own.

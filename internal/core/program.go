@@ -76,6 +76,8 @@ type Kernel struct {
 	// sharesMemory is set if a parameter or one of the variables is volatile.
 	sharesMemory bool
 	Program      *Program
+	// name is apart from the Kernel, for latestKernels.
+	name *string
 }
 
 // Kernel loads a kernel by its name in the source. The caller holds p.
@@ -92,6 +94,8 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 		}
 		k := &Kernel{life: &m.Resource, Program: p, sharesMemory: slices.ContainsFunc(m.Globals(), isVolatile)}
 		k.Init(m.Dev.Ctx, &m.Dev.Properties, function, found)
+		name := k.Signature.Name
+		k.name = &name
 		for i := range k.Parameters {
 			k.sharesMemory = k.sharesMemory || k.Parameters[i].Volatile
 		}

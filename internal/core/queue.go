@@ -58,8 +58,9 @@ type Queue struct {
 	alive     usecount.Count
 	destroyed chan struct{}
 	// releasing is set once the stream is closed and no call uses it.
-	releasing atomic.Bool
-	locals    locals
+	releasing     atomic.Bool
+	locals        locals
+	latestKernels latestKernels
 
 	mu sync.Mutex
 	// kept holds Go values that enqueued work depends on.

@@ -114,6 +114,14 @@ func (g *gpuState) holdDevices() (devices []*Device, release func()) {
 	}
 }
 
+// collect closes the unreachable objects of devices. It waits for those that are dropped themselves, which trim may miss.
+func (g *gpuState) collect(devices []*Device) {
+	g.collecting.Do(func() {
+		collect(devices)
+		awaitDroppedDevices()
+	})
+}
+
 // Reclaim is for an allocation whose first attempt failed with err. While memory runs out and other buffers are being
 // freed, it frees what it can of every Device on the GPU, and calls allocate again.
 func (d *Device) Reclaim(err error, allocate func() error) error {
@@ -125,7 +133,7 @@ func (d *Device) Reclaim(err error, allocate func() error) error {
 	deadline := sync.OnceValue(func() time.Time { return time.Now().Add(reclaimWait) })
 	for attempt := 0; attempt < reclaimAttempts && errors.Is(err, errclass.ErrOutOfMemory); attempt++ {
 		before := d.gpu.frees.Load()
-		d.gpu.collecting.Do(func() { collect(devices) })
+		d.gpu.collect(devices)
 		if err = allocate(); !errors.Is(err, errclass.ErrOutOfMemory) {
 			break
 		}
@@ -168,7 +176,7 @@ func (d *Device) makeRoom() (err error) {
 	defer d.Release()
 	devices, release := d.gpu.holdDevices()
 	defer release()
-	d.gpu.collecting.Do(func() { collect(devices) })
+	d.gpu.collect(devices)
 	d.gpu.trimming.Do(func() { err = d.trim(devices, time.Now().Add(reclaimWait)) })
 	return err
 }

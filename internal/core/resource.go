@@ -128,6 +128,9 @@ func (r *Resource) closeFirst() (first bool, err error) {
 
 // releaseAfterLaunches releases r now, unless a guarded launch may be using it without a hold. See launchGuard.
 func (r *Resource) releaseAfterLaunches() error {
+	if closingDropped.Inside() {
+		r.noteDropped()
+	}
 	if q := r.onlyUser(); q != nil && !q.guard.busy() {
 		return r.releaseNow()
 	}

@@ -13,7 +13,7 @@ type Abortable struct{ a *core.Abortable }
 
 // NewAbortable takes a context that ends, with the failure as its cause, before the abort.
 func NewAbortable(aborted context.Context, d *cuda.Device) Abortable {
-	return Abortable{(*core.Device)(unsafe.Pointer(d)).NewAbortable(aborted)}
+	return Abortable{(*core.DeviceHandle)(unsafe.Pointer(d)).State.NewAbortable(aborted)}
 }
 
 // Token must be among the reads of each Native call that records such work in a graph.

@@ -2,6 +2,7 @@ package loan
 
 import (
 	"context"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -109,7 +110,11 @@ func ExportTensor(b *core.Buffer, legacy bool, consumer uintptr) (t Tensor, err 
 		}
 		deleter, undo = func() { releaseAfter(stream, life) }, stream.Destroy
 	}
-	p, err := dlpack.New(a, legacy, deleter)
+	device := b.Device() // which stays open for as long as the tensor lasts
+	p, err := dlpack.New(a, legacy, func() {
+		deleter()
+		runtime.KeepAlive(device)
+	})
 	if err != nil {
 		return t, multierr.Append(err, undo())
 	}

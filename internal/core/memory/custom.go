@@ -20,6 +20,8 @@ type Custom struct {
 
 	// within is the raw block that the memory lies in, if any. It is held, or closing its Device would free it.
 	within *rawBlock
+	// device keeps the Device open for Deallocate, which can ask its Stream for it.
+	device *core.DeviceHandle
 }
 
 // Kind implements core.Source.
@@ -33,6 +35,7 @@ func (m *Custom) Allocate(s *core.Stream, a *core.Allocation) (driver.Ptr, bool,
 			b.Release()
 		}
 	}()
+	m.device = s.Device()
 	o := core.Operand{Value: m.Value}
 	if err := core.Recovering("the MemoryResource's Allocate", func() (err error) {
 		freshBlocks.Run(&fresh, func() { o.Ptr, err = m.Obtain(s, a.Bytes) })
@@ -63,6 +66,8 @@ func (m *Custom) deallocate(s *core.Stream, p driver.Ptr, bytes int) error {
 // Free implements core.Owner.
 func (m *Custom) Free(a *core.Allocation) error {
 	deallocate := func(q *core.Queue) error {
+		// A stream may remember a for long, and must keep neither the MemoryResource nor the Device.
+		defer func() { m.Value, m.Obtain, m.Deallocate, m.device = nil, nil, nil, nil }()
 		if m.within != nil {
 			defer m.within.Release()
 			if !q.IsPrivate() {

@@ -80,6 +80,7 @@ func (m *growable) grow(b *core.Buffer) error {
 	if err := d.Reclaim(commit(), commit); err != nil {
 		return fmt.Errorf("%d bytes of growable memory, with %d in use: %w", bytes, d.BytesInUse.Load(), err)
 	}
+	b.Memory.Pace()
 	return nil
 }
 

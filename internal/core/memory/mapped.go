@@ -62,7 +62,14 @@ func (p *Pool) takeMapped(bytes int) (driver.Ptr, *ipc.Block, error) {
 }
 
 // HandleClosed implements core.CloseWatcher.
-func (p *Pool) HandleClosed() error { return p.dropMapped() }
+func (p *Pool) HandleClosed() error {
+	p.mu.Lock()
+	paced := p.paced
+	p.paced = 0
+	p.mu.Unlock()
+	p.Dev.AddPoolBytes(-paced)
+	return p.dropMapped()
+}
 
 func (p *Pool) dropMapped() error {
 	p.mu.Lock()

@@ -30,8 +30,10 @@ type Pool struct {
 
 	mu          sync.Mutex
 	inUse, peak int
-	raw         map[driver.Ptr]*rawBlock
-	mapped      []*mappedBlock // oldest first
+	// paced is what the pool has given to AddPoolBytes.
+	paced  int
+	raw    map[driver.Ptr]*rawBlock
+	mapped []*mappedBlock // oldest first
 	// unmapping counts the blocks that wait for other processes to unmap them.
 	unmapping tasks.Counter
 }
@@ -127,10 +129,21 @@ func (p *Pool) account(bytes int) error {
 	return nil
 }
 
+// minReserved is what a GPU's pool takes from the system for its first allocation.
+const minReserved = 32 << 20
+
+// notePeak also has an open pool count towards a collection with its peak, all of which it may keep in its cache.
 func (p *Pool) notePeak() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.peak = max(p.peak, p.inUse)
+	before := p.paced
+	if p.peak = max(p.peak, p.inUse); !p.Uses.Closed() {
+		p.paced = max(p.peak, minReserved)
+	}
+	added := p.paced - before
+	p.mu.Unlock()
+	if added > 0 {
+		p.Dev.AddPoolBytes(added)
+	}
 }
 
 // take returns memory that holds the pool until giveBack. The caller holds the pool.

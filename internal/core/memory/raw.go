@@ -41,6 +41,7 @@ func AllocateRaw(w *core.Work, h *core.Handle[*Pool], bytes int) (driver.Ptr, er
 		return 0, err
 	}
 	b := &rawBlock{pool: p, Allocation: core.Allocation{Ptr: ptr, Bytes: bytes}}
+	b.Expose()
 	if fresh, inside := freshBlocks.Current(); inside {
 		b.Uses.Retain()
 		*fresh = append(*fresh, b)

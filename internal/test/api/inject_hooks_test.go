@@ -25,7 +25,7 @@ func openWrapped(backend core.Backend, opts cuda.DeviceOptions, wrap func(driver
 
 // unreleased names each thing that d has not wholly released, d itself and its stream included.
 func unreleased(d *cuda.Device) (nouns []string) {
-	for _, r := range (*core.Device)(unsafe.Pointer(d)).Resources() {
+	for _, r := range (*core.DeviceHandle)(unsafe.Pointer(d)).State.Resources() {
 		nouns = append(nouns, r.Noun)
 	}
 	return nouns

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,10 +27,10 @@ func TestResultsOwnTheirMemoryAndAllStaysCollectable(t *testing.T) {
 	}
 }
 
-// callAndDrop gives each export with that prefix arrays of its own, and drops them with the results and the stream.
+// callAndDrop gives each export with that prefix arrays of its own, and drops them with the results, the stream and
+// the Device.
 func callAndDrop(t *testing.T, prefix string) {
 	dev := must(cuda.OpenDefault(&cuda.DeviceOptions{Logger: slog.New(failingHandler{slog.DiscardHandler, t})}))
-	defer dev.Close()
 	var ran, left []string
 	t.Run("calls", func(t *testing.T) {
 		w := &world{t: t, dev: dev, s: must(dev.NewStream(nil)), live: map[reflect.Type]reflect.Value{}}
@@ -60,6 +61,13 @@ func callAndDrop(t *testing.T, prefix string) {
 		runtime.GC()
 		assert.Empty(t, dev.LiveBuffers())
 	}, 30*time.Second, time.Millisecond)
+
+	remains := weak.Make(dev)
+	dev = nil
+	assert.Eventually(t, func() bool {
+		runtime.GC()
+		return remains.Value() == nil
+	}, 30*time.Second, time.Millisecond, "something keeps the Device")
 }
 
 // acceptedArguments searches for arguments with which e succeeds, and allocates its results. It drops those.

@@ -30,7 +30,7 @@ var notCalled = []string{"cudatest.Benchmark", "cudatest.EachDevice"}
 var (
 	// allowed cases succeed.
 	allowed = oneOf(
-		`.*\.(Close|Shutdown) 0 (closed|orphaned)`, `cuda.Pool.Deallocate 0 (closed|orphaned)`, `nccl.Comm.Wait 0 closed`,
+		`.*\.(Close|CloseContext|Shutdown) 0 (closed|orphaned)`, `cuda.Pool.Deallocate 0 (closed|orphaned)`, `nccl.Comm.Wait 0 closed`,
 		`cuda.*\.(SetArg|Launch) [34] nil`, `cuda.Kernel.BestBlockSize 2 nil`, `cuda.GraphDefinition.Remove 1 zero`,
 	)
 	// usual cases are no mistake either, and need arguments, or kernels, that their packages' tests have.

@@ -4,62 +4,53 @@ package kernels
 import (
 	"embed"
 	"fmt"
-	"io"
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/errclass"
+	"github.com/gocudacore/cuda/internal/unexposed"
 )
 
 // maxPrograms bounds what one Cache keeps for one Device, as a server may meet new expressions for ever.
 const maxPrograms = 1024
 
 // A Cache holds the programs that one generator makes, by Device and key. It is safe for concurrent use, and in
-// a capture. It forgets a Device when that is closed.
+// a capture. Each Device keeps its own table, so a Cache keeps no Device alive.
 type Cache[K comparable] struct {
 	// Name is the source's file name in messages.
 	Name string
 	// Source returns the CUDA C++ for a key. It may include the headers under include/, as in <sci/types.h>.
 	Source func(key K) string
-
-	mu       sync.RWMutex
-	byDevice map[*cuda.Device]*table[K]
 }
 
 type table[K comparable] struct {
+	mu       sync.RWMutex
 	programs map[K]func() (*cuda.Program, error)
-	kernels  map[kernelKey[K]]*cell[K]
+	kernels  map[kernelKey[K]]*entry[K]
 }
-
-// forget lets go of everything, for the Hints too. Nothing is closed, as other goroutines may be launching it:
-// a program unloads once it is unreachable.
-func (t *table[K]) forget() {
-	for _, c := range t.kernels {
-		c.Store(nil)
-	}
-	clear(t.programs)
-	clear(t.kernels)
-}
-
-// A cell is emptied when its table forgets the entry.
-type cell[K comparable] struct{ atomic.Pointer[entry[K]] }
 
 type entry[K comparable] struct {
 	dev    *cuda.Device
 	key    kernelKey[K]
 	kernel *cuda.Kernel
+	// self is what Hints point to. It is allocated apart, or they would keep the entry.
+	self *weak.Pointer[entry[K]]
 }
 
 // A Hint remembers the last kernel that one caller found in one Cache, which spares its next lookup the lock and
 // the maps. It keeps no Device alive.
-type Hint[K comparable] struct{ last atomic.Pointer[cell[K]] }
+type Hint[K comparable] struct {
+	last atomic.Pointer[weak.Pointer[entry[K]]]
+}
 
 func (h *Hint[K]) entry() *entry[K] {
 	if h == nil || h.last.Load() == nil {
 		return nil
 	}
-	return h.last.Load().Load()
+	return h.last.Load().Value()
 }
 
 type kernelKey[K comparable] struct {
@@ -78,20 +69,29 @@ func (c *Cache[K]) HintedKernel(s *cuda.Stream, hint *Hint[K], key K, name strin
 	if e := hint.entry(); e != nil && e.dev == dev && e.key == wanted {
 		return e.kernel, nil
 	}
-	var k *cuda.Kernel
-	c.mu.RLock()
-	if t := c.byDevice[dev]; t != nil {
-		if found := t.kernels[wanted]; found != nil {
-			if k = found.Load().kernel; hint != nil {
-				hint.last.Store(found)
-			}
-		}
+	if dev == nil {
+		return nil, errclass.Zero("Stream")
 	}
-	c.mu.RUnlock()
-	if k != nil {
-		return k, nil
+	t := c.tableOf(dev)
+	t.mu.RLock()
+	found := t.kernels[wanted]
+	t.mu.RUnlock()
+	if found == nil {
+		return c.load(dev, t, key, name)
 	}
-	return c.load(dev, key, name)
+	if hint != nil {
+		hint.last.Store(found.self)
+	}
+	return found.kernel, nil
+}
+
+func (c *Cache[K]) tableOf(dev *cuda.Device) *table[K] {
+	tables := unexposed.DeviceValues(dev)
+	t, ok := tables.Load(c)
+	if !ok {
+		t, _ = tables.LoadOrStore(c, &table[K]{programs: map[K]func() (*cuda.Program, error){}, kernels: map[kernelKey[K]]*entry[K]{}})
+	}
+	return t.(*table[K])
 }
 
 // Launch looks a kernel up and launches it.
@@ -103,69 +103,39 @@ func (c *Cache[K]) Launch(s *cuda.Stream, key K, name string, cfg cuda.LaunchCon
 	return s.Launch(k, cfg, args...)
 }
 
-func (c *Cache[K]) load(dev *cuda.Device, key K, name string) (*cuda.Kernel, error) {
-	// The Device's own stream closes with the Device, and so tells us when to forget it.
-	local, err := dev.Stream().Local(c, func() (io.Closer, error) { return c.admit(dev), nil })
-	if err != nil {
-		return nil, err
-	}
-	t := local.(*tenant[K]).table
-
-	c.mu.Lock()
+func (c *Cache[K]) load(dev *cuda.Device, t *table[K], key K, name string) (*cuda.Kernel, error) {
+	t.mu.Lock()
 	compile := t.programs[key]
 	if compile == nil {
 		if len(t.programs) >= maxPrograms {
-			t.forget()
+			// Nothing is closed, as other goroutines may be launching it: a program unloads once it is unreachable.
+			clear(t.programs)
+			clear(t.kernels)
 		}
 		compile = sync.OnceValues(func() (*cuda.Program, error) {
 			return dev.Compile(c.Source(key), &cuda.CompileOptions{Name: c.Name, HeaderFS: Headers})
 		})
 		t.programs[key] = compile
 	}
-	c.mu.Unlock()
+	t.mu.Unlock()
 
 	var k *cuda.Kernel
 	program, err := compile()
 	if err == nil {
 		k, err = program.Kernel(name)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if err != nil {
 		delete(t.programs, key)
 		return nil, fmt.Errorf("preparing the kernel %s: %w", name, err)
 	}
 	if loaded := (kernelKey[K]{key, name}); t.kernels[loaded] == nil {
-		t.kernels[loaded] = new(cell[K])
-		t.kernels[loaded].Store(&entry[K]{dev, loaded, k})
+		e := &entry[K]{dev: dev, key: loaded, kernel: k}
+		self := weak.Make(e)
+		e.self, t.kernels[loaded] = &self, e
 	}
 	return k, nil
-}
-
-func (c *Cache[K]) admit(dev *cuda.Device) *tenant[K] {
-	t := &table[K]{programs: map[K]func() (*cuda.Program, error){}, kernels: map[kernelKey[K]]*cell[K]{}}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byDevice == nil {
-		c.byDevice = map[*cuda.Device]*table[K]{}
-	}
-	c.byDevice[dev] = t
-	return &tenant[K]{c, dev, t}
-}
-
-// A tenant is a Device's place in a Cache.
-type tenant[K comparable] struct {
-	cache *Cache[K]
-	dev   *cuda.Device
-	table *table[K]
-}
-
-func (t *tenant[K]) Close() error {
-	t.cache.mu.Lock()
-	defer t.cache.mu.Unlock()
-	delete(t.cache.byDevice, t.dev)
-	t.table.forget()
-	return nil
 }
 
 //go:embed include

@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,7 @@ import (
 
 const source = "#include <sci/types.h>\n__global__ void first(c64 *z) { *z = sci_conj(*z); }\n__global__ void second() {}\n"
 
-func TestCompilesOnceAndForgetsClosedDevices(t *testing.T) {
+func TestCompilesOnceAndKeepsNoDevice(t *testing.T) {
 	var compiles atomic.Int32
 	cache := Cache[string]{Source: func(key string) string {
 		compiles.Add(1)
@@ -53,9 +54,8 @@ func TestCompilesOnceAndForgetsClosedDevices(t *testing.T) {
 		assert.EqualValues(t, 3, compiles.Load())
 	})
 	assert.Eventually(t, func() bool {
-		cache.mu.RLock()
-		defer cache.mu.RUnlock()
-		return len(cache.byDevice) == 0 && hint.entry() == nil
+		defer runtime.GC()
+		return hint.entry() == nil
 	}, 5*time.Second, time.Millisecond)
 
 	_, err := cache.Kernel(nil, source, "first")
