@@ -120,11 +120,12 @@ func (g gauge) check() (wait <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// A sum from before the lock could include what noteDropped has since taken from live.
-	switch open := g.sum(); {
+	switch open, growth := g.sum(), max(p.live/2, minGrowth); {
 	case p.running != nil && open > p.limit:
 		return p.running
-	case p.running == nil && enabled && open > p.live+max(p.live/2, minGrowth):
-		p.live, p.limit, p.running = open, open+max(open/2, minGrowth)/2, make(chan struct{})
+	case p.running == nil && enabled && open > p.live+growth:
+		// The limit does not go by open, or a fast producer would raise it with each collection.
+		p.live, p.limit, p.running = open, p.live+growth+growth/2, make(chan struct{})
 		go g.collect()
 	}
 	return nil
