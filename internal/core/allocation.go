@@ -114,6 +114,7 @@ func (w *Work) Allocate(source Source, t *dtype.Type, shape []int) (*Buffer, err
 		return nil, err
 	}
 	s, d := w.Stream, w.Queue.Dev
+	b.device = s.device // which spares own the weak pointer
 	if w.Queue.Capture != nil {
 		s = d.Private
 	}
@@ -146,7 +147,10 @@ func (d *Device) own(a *Allocation, b *Buffer) (*Buffer, error) {
 	if err := d.Register(&a.Resource, "Buffer", a); err != nil {
 		return nil, err
 	}
-	b.Life, b.Memory, b.Owns, b.Root, b.device = &a.Resource, a, true, b, d.Handle()
+	b.Life, b.Memory, b.Owns, b.Root = &a.Resource, a, true, b
+	if b.device == nil {
+		b.device = d.Handle()
+	}
 	return b.place(a.Ptr), nil
 }
 

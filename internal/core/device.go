@@ -82,7 +82,7 @@ func newDevice(ctx driver.Context, gpu *gpuState, options Options) (*DeviceHandl
 	h := d.newHandle()
 	gpu.devices.Store(d, nil)
 	processDevices.Store(d, nil)
-	d.pace(deviceCount)
+	d.checkGrowth(deviceCount)
 	return h, nil
 }
 

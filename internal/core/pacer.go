@@ -69,8 +69,12 @@ func (d *Device) amount(g gauge) int64 {
 
 // Pace follows the growth of a's bytes. It may wait for a collection, so the caller holds no lock.
 func (a *Allocation) Pace() {
-	if a.Dev.pace(bufferBytes); a.Kind != driver.Device {
-		a.Dev.pace(hostBytes)
+	d := a.Dev
+	if d.isPastCheck(bufferBytes) {
+		d.checkGrowth(bufferBytes)
+	}
+	if a.Kind != driver.Device && d.isPastCheck(hostBytes) {
+		d.checkGrowth(hostBytes)
 	}
 }
 
@@ -83,18 +87,14 @@ func (a *Allocation) countHostBytes(sign int) {
 
 // AddPoolBytes counts memory that a Pool may cache, or stops counting it. Like Pace, adding may wait.
 func (d *Device) AddPoolBytes(bytes int) {
-	if d.meters.pool.Add(int64(bytes)); bytes > 0 {
-		d.pace(poolBytes)
-	} else if closingDropped.Inside() {
+	if d.meters.pool.Add(int64(bytes)); bytes > 0 && d.isPastCheck(poolBytes) {
+		d.checkGrowth(poolBytes)
+	} else if bytes < 0 && closingDropped.Inside() {
 		d.noteDropped(poolBytes, int64(-bytes))
 	}
 }
 
-func (d *Device) pace(g gauge) {
-	if d.amount(g) > d.meters.checkAt[g].Load() {
-		d.checkGrowth(g)
-	}
-}
+func (d *Device) isPastCheck(g gauge) bool { return d.amount(g) > d.meters.checkAt[g].Load() }
 
 func (d *Device) checkGrowth(g gauge) {
 	d.meters.checkAt[g].Store(d.amount(g) + checkStep)
