@@ -21,7 +21,8 @@ type Device struct {
 	gpu        *gpuState
 	Properties driver.Properties
 	Options    Options
-	Stream     *Stream
+	// Stream does not keep the Device open, so the program gets DeviceHandle.Stream instead.
+	Stream *Stream
 	// Private allocates and frees on behalf of other streams. It never waits for one, and it outlives Close for as long
 	// as anything is left to free. It is made at the start, so that no free can fail for want of it.
 	Private *Stream

@@ -138,8 +138,8 @@ func (d *device) startWorker(program []byte) (*worker.Worker, error) {
 // workerIdleTime is how long a worker stays with no code to run.
 const workerIdleTime = time.Second
 
-// releaseWorker undoes startWorker, and ends the worker after workerIdleTime with no users. A notebook that opens a Device
-// each time that a cell runs never closes the earlier ones.
+// releaseWorker undoes startWorker, and ends the worker after workerIdleTime with no users, so that a Device with no
+// code loaded keeps no process.
 func (d *device) releaseWorker() {
 	d.workerMu.Lock()
 	defer d.workerMu.Unlock()

@@ -49,14 +49,14 @@ func TestCloseContextNamesWhatRunsAndGoesOnClosing(t *testing.T) {
 		return err == nil || !strings.Contains(err.Error(), "the Device's stream")
 	}, 20*time.Second, time.Millisecond)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.ErrorContains(t, err, "cuda: Device.Close: still waiting for the work on a stream (lately given kernel bump and hold)")
+	require.ErrorContains(t, err, "cuda: Device.Close: still waiting for the work on a stream (lately given kernel bump and hold)")
 	require.ErrorIs(t, f.dev.Sync(), cuda.ErrClosed)
 	require.NoError(t, f.dev.Close(), "a deferred Close must not wait")
 
 	releaseSoon(release)
 	require.ErrorIs(t, f.dev.CloseContext(t.Context()), failure)
 	assert.EqualValues(t, 5, <-got)
-	assert.Empty(t, unreleased(f.dev))
+	assert.True(t, watch(f.dev).released())
 	assert.NoError(t, f.dev.CloseContext(t.Context()))
 }
 

@@ -78,7 +78,7 @@ func TestDroppedPoolsAreCollectedForWhatTheyCache(t *testing.T) {
 	}
 	assert.GreaterOrEqual(t, settledCollections(), 3)
 	require.NoError(t, dev.Sync())
-	assert.Eventually(t, func() bool { return len(unreleased(dev)) < 24 }, 30*time.Second, time.Millisecond)
+	assert.Eventually(t, func() bool { return len(watch(dev).state.Resources()) < 24 }, 30*time.Second, time.Millisecond)
 }
 
 func TestAModelOnTheDeviceDoesNotHideDroppedPinnedMemory(t *testing.T) {
