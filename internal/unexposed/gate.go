@@ -12,7 +12,7 @@ import (
 	"github.com/gocudacore/cuda/internal/driver"
 )
 
-func device(d *cuda.Device) *core.Device { return (*core.Device)(unsafe.Pointer(d)) }
+func device(d *cuda.Device) *core.Device { return (*core.DeviceHandle)(unsafe.Pointer(d)).State }
 
 // Gate is for a C library's calls that load code or free memory, and so wait for all of the GPU's work.
 func Gate(d *cuda.Device) driver.Gated { return device(d).Gate() }

@@ -42,6 +42,7 @@ type Context struct {
 
 	idleEvents  idle[C.CUevent]
 	idlePools   idle[C.CUmemoryPool] // by their most bytes
+	closedPools atomic.Int32         // that are among the releases
 	idlePinned  hostCache
 	idleSignals idle[driver.Ptr]
 	// registers is set if host memory that we map ourselves can be pinned, and keeps its address.

@@ -61,7 +61,11 @@ const (
 	poolChunk = 32 << 20
 	// Destroying a pool races with every wait in the process, and we can exclude only our own. So up to maxIdlePools of each
 	// size are kept, empty.
-	maxIdlePools = 64
+	maxIdlePools = 32
+	// Each pool takes hundreds of gigabytes of address space. With maxClosedPools waiting to be destroyed, NewPool waits for
+	// that for up to closedPoolsWait.
+	maxClosedPools  = 32
+	closedPoolsWait = 20 * time.Millisecond
 )
 
 // NewPool implements driver.Pooler.
@@ -83,6 +87,11 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 			p.reusable.Store(true)
 			return p, nil
 		}
+	}
+	if c.closedPools.Load() >= maxClosedPools {
+		ctx, cancel := context.WithTimeout(context.Background(), closedPoolsWait)
+		logFailure(c.gate.Flush(ctx))
+		cancel()
 	}
 	var handle C.CUmemoryPool
 	if err := c.check("cuMemPoolCreate", C.gc_cuMemPoolCreate(c.handle, &handle, &properties)); err != nil {
@@ -272,7 +281,7 @@ func (p *pool) Describe(ptr driver.Ptr) (driver.Descriptor, error) {
 // Destroy finishes on another goroutine if some frees are still queued, as their streams may be busy for long.
 func (p *pool) Destroy() error {
 	ownPools.Delete(poolKey{p.c, p.config.ID})
-	err := p.observeFrees(0)
+	err := p.observeFrees(spinTime)
 	if len(p.freed) == 0 {
 		return multierr.Append(err, p.retire())
 	}
@@ -303,12 +312,14 @@ func (p *pool) retire() (err error) {
 		}
 	}
 	reserved, _, failure := p.Reserved()
+	c.closedPools.Add(1)
 	c.gate.Later(driver.Release{Object: p, Bytes: reserved, Exclusive: true})
 	return multierr.Append(err, c.unlessLost(failure))
 }
 
 // Release implements driver.Releaser.
 func (p *pool) Release() error {
+	defer p.c.closedPools.Add(-1)
 	err := p.c.destroyPool(p.handle)
 	if p.file != nil {
 		err = multierr.Append(err, p.file.Close())

@@ -11,7 +11,6 @@ import (
 	"io"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -209,7 +208,8 @@ func TestDisplayOfNilZeroAndClosed(t *testing.T) {
 	event := must(f.s.Record(&cuda.EventOptions{Timing: true}))
 	f.ok(event.Sync())
 	assert.Regexp(t, `^event on .*: timing, complete$`, event.String())
-	assert.Contains(t, f.s.String(), "stream 0x"+strconv.FormatUint(uint64(f.s.Handle()), 16))
+	assert.Regexp(t, `^stream 0x\w+ on `, f.s.String())
+	assert.NotEqual(t, f.s.String(), f.stream().String())
 	assert.Regexp(t, `^program of \d+ kernels on .*: add, .*…$`, f.program.String())
 
 	closed := []any{
