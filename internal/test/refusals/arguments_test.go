@@ -36,6 +36,8 @@ type supply struct {
 	ended map[reflect.Type][]wrongValue
 	// arrays has buffers of the usual types and shapes for each place among the arguments.
 	arrays [12][]*cuda.Buffer
+	// work, if set, is the function that captures and branches get.
+	work func(*cuda.Stream) error
 }
 
 // standAlone objects belong to no Device.
@@ -87,6 +89,9 @@ const scalarPlaces = `blas.((Axpy|Scal|Gerc?) 1|Rot [34]|(Gemv|Symv|H[ebp]mv) [2
 
 var scalars = oneOf(scalarPlaces)
 
+// guesses is how many are tried before a search gives up.
+const guesses = 3000
+
 // arguments returns a guess at what e takes. Guess 0 is the likeliest, and the others are seeded.
 func (s *supply) arguments(e export, guess int) []reflect.Value {
 	choices := rand.New(rand.NewPCG(uint64(guess), 0))
@@ -106,6 +111,17 @@ func (s *supply) arguments(e export, guess int) []reflect.Value {
 			args[place] = reflect.AppendSlice(args[place], args[place])
 		case guess > 0 && reflect.TypeFor[int]().ConvertibleTo(t) && t.Kind() != reflect.String:
 			args[place] = reflect.ValueOf(choice % 3).Convert(t)
+		}
+	}
+	return args
+}
+
+// withoutDestinations is arguments with which e allocates its results.
+func (s *supply) withoutDestinations(e export, guess int) []reflect.Value {
+	args := s.arguments(e, guess)
+	for place := range args {
+		if isDestination(e, place) {
+			args[place] = reflect.Zero(args[place].Type())
 		}
 	}
 	return args
@@ -134,6 +150,8 @@ func (s *supply) right(t reflect.Type) reflect.Value {
 		return s.shared(t)
 	case standIn(t) != nil:
 		return s.shared(standIn(t))
+	case t == reflect.TypeOf(s.work) && s.work != nil:
+		return reflect.ValueOf(s.work)
 	case t.Kind() == reflect.Func:
 		return reflect.MakeFunc(t, func([]reflect.Value) (results []reflect.Value) {
 			for i := range t.NumOut() {

@@ -64,16 +64,10 @@ func callAndDrop(t *testing.T, prefix string) {
 
 // acceptedArguments searches for arguments with which e succeeds, and allocates its results. It drops those.
 func (s *supply) acceptedArguments(e export) []reflect.Value {
-	const guesses = 3000
 	for guess := range guesses {
-		args := s.arguments(e, guess)
+		args := s.withoutDestinations(e, guess)
 		if slices.ContainsFunc(args, isMissing) {
 			return nil
-		}
-		for place := range args {
-			if isDestination(e, place) {
-				args[place] = reflect.Zero(args[place].Type())
-			}
 		}
 		if _, err := call(s.t, e.name, e, args); err == nil {
 			return args

@@ -27,6 +27,8 @@ type world struct {
 	dev  *cuda.Device
 	s    *cuda.Stream
 	live map[reflect.Type]reflect.Value
+	// foreign is set by foreignHandles.
+	foreign *handles
 }
 
 func newWorld(t *testing.T) *world {

@@ -19,6 +19,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(exporterVariable) != "" {
+		exportHandles()
+		return
+	}
 	ranktest.StayOnLoopback()
 	os.Exit(m.Run())
 }
@@ -101,7 +105,6 @@ func with(args []reflect.Value, place int, w wrongValue) []reflect.Value {
 // fittingArguments searches for arguments with which e gets as far as the one at place: it then finds that closed.
 // They are nil if an object cannot be had here.
 func (s *supply) fittingArguments(e export, place int, wrong []wrongValue) []reflect.Value {
-	const guesses = 3000
 	first := s.arguments(e, 0)
 	if len(wrong) == 0 || slices.ContainsFunc(slices.Delete(slices.Clone(first), place, place+1), isMissing) {
 		return nil
@@ -219,7 +222,10 @@ func call(t *testing.T, name string, e export, args []reflect.Value) (canFail bo
 			t.Errorf("%s panics: %v\n%s", name, value, debug.Stack())
 		}
 	}()
-	results := invoke(e, args)
+	return e.failure(invoke(e, args))
+}
+
+func (e export) failure(results []reflect.Value) (canFail bool, err error) {
 	if n := len(results); n == 0 || results[n-1].Type() != reflect.TypeFor[error]() || strings.HasSuffix(e.name, ".Unwrap") {
 		return false, nil
 	}

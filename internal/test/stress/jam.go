@@ -2,17 +2,11 @@ package main
 
 import (
 	"cmp"
-	_ "embed"
 	"sync/atomic"
 	"time"
 
 	"github.com/gocudacore/cuda"
 )
-
-//go:embed kernels.cu
-var source string
-
-var one = cuda.LaunchConfig{Grid: cuda.Dim3{X: 1}, Block: cuda.Dim3{X: 1}}
 
 // A jam is a Device whose streams are all held up by one kernel, until release.
 type jam struct {
@@ -48,17 +42,11 @@ func newJam(streams int, fault bool) (_ *jam, err error) {
 }
 
 func (j *jam) start(fault bool) error {
-	program, err := j.dev.Compile(source, nil)
+	k, err := loadKernels(j.dev)
 	if err != nil {
 		return err
 	}
-	hold, err := program.Kernel("hold")
-	if err != nil {
-		return err
-	}
-	if j.store, err = program.Kernel("store"); err != nil {
-		return err
-	}
+	j.store = k.store
 	// Pinned memory comes first: on a GPU, getting it may wait for running kernels.
 	first := j.dev.Stream()
 	for i := range j.lanes {
@@ -76,7 +64,7 @@ func (j *jam) start(fault bool) error {
 	}
 	j.flag = &words.([]int32)[0]
 	*j.flag = 0
-	if err = first.Launch(hold, one, flag); err == nil && fault {
+	if err = first.Launch(k.hold, one, flag); err == nil && fault {
 		err = first.Launch(j.store, one, nil, 0)
 	}
 	for i := range j.lanes {

@@ -43,6 +43,26 @@ func TestMemory(t *testing.T) {
 	require.Contains(t, stress(t, "memory"), "a closed Pool on another stream, dropped, then Alloc")
 }
 
+func TestWalkTakesSeveralSeeds(t *testing.T) {
+	require.Contains(t, stress(t, "walk -seed 3 -seeds 2 -goroutines 4 -operations 100 -patience 3m -without ^make"), "seed 4,")
+}
+
+func TestPools(t *testing.T) {
+	require.Regexp(t, `pool, beside uploaders +[1-9]`, stress(t, "pools -span 1ms -goroutines 2 -only pool|graph"))
+}
+
+func TestStalls(t *testing.T) {
+	require.Regexp(t, `direct If +\d`, stress(t, "stalls -kernel 5ms -bound 0 -only If|Trim|sci"))
+}
+
+func TestStreams(t *testing.T) {
+	require.Contains(t, stress(t, "streams -requests 10 -ratio 0"), "after 200 streams")
+}
+
+func TestFunctions(t *testing.T) {
+	require.Contains(t, stress(t, "functions -rounds 20 -bound 0"), "kernel, Call, kernel, Sync")
+}
+
 func TestACommandMustBeNamed(t *testing.T) {
-	require.ErrorContains(t, run(io.Discard, []string{"stroll"}), "[fault memory waiters walk]")
+	require.ErrorContains(t, run(io.Discard, []string{"stroll"}), "[fault functions memory pools stalls streams waiters walk]")
 }

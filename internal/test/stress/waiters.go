@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -46,13 +45,9 @@ func waitersCommand(flags *flag.FlagSet) func(io.Writer) error {
 	flags.IntVar(&c.requests, "requests", 2000, "the most that wait with a stream each")
 	flags.DurationVar(&c.span, "span", 500*time.Millisecond, "how long they are left waiting, at least")
 	flags.DurationVar(&c.late, "late", 5*time.Millisecond, "how late the 99th percentile of deadlines may be; 0 is any")
-	only := flags.String("only", "", "a regular expression for the rows to run")
+	only := onlyFlag(flags)
 	return func(out io.Writer) error {
-		pattern, err := regexp.Compile(*only)
-		if err != nil {
-			return err
-		}
-		return watched(func(task *watchdog.Task) error { return c.runAll(out, task, pattern) })
+		return watched(func(task *watchdog.Task) error { return c.runAll(out, task, only) })
 	}
 }
 
@@ -79,15 +74,15 @@ func (c crowd) runAll(out io.Writer, task *watchdog.Task, only *regexp.Regexp) (
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			if w.hasDeadline {
-				fmt.Fprintf(out, row, name, r.threads, "", r.percentile(50), r.percentile(99), r.percentile(100))
+				fmt.Fprintf(out, row, name, r.threads, "", r.lateness.percentile(50), r.lateness.percentile(99), r.lateness.percentile(100))
 			} else {
 				fmt.Fprintf(out, row, name, r.threads, r.drained.Round(time.Millisecond), "", "", "")
 			}
 			if r.threads >= maxThreads {
 				failures = errors.Join(failures, fmt.Errorf("%s: the process has %d threads", name, r.threads))
 			}
-			if w.hasDeadline && c.late > 0 && r.percentile(99) > c.late {
-				failures = errors.Join(failures, fmt.Errorf("%s: one in a hundred was %v late", name, r.percentile(99)))
+			if w.hasDeadline && c.late > 0 && r.lateness.percentile(99) > c.late {
+				failures = errors.Join(failures, fmt.Errorf("%s: one in a hundred was %v late", name, r.lateness.percentile(99)))
 			}
 		}
 	}
@@ -99,11 +94,7 @@ type crowdResult struct {
 	threads int
 	// drained is the time from the release until the last waiter was back.
 	drained  time.Duration
-	lateness []time.Duration // sorted
-}
-
-func (r *crowdResult) percentile(p int) time.Duration {
-	return r.lateness[(len(r.lateness)-1)*p/100].Round(10 * time.Microsecond)
+	lateness durations
 }
 
 func (c crowd) run(w wait, l layout) (r crowdResult, err error) {
@@ -149,7 +140,6 @@ func (c crowd) run(w wait, l layout) (r crowdResult, err error) {
 	released := time.Now()
 	<-back
 	r.drained = time.Since(released)
-	slices.Sort(r.lateness)
 	threads, err := os.ReadDir("/proc/self/task")
 	r.threads = len(threads)
 	return r, cmp.Or(cmp.Or(errs...), err)

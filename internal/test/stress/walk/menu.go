@@ -3,7 +3,8 @@ package walk
 import (
 	"math/rand/v2"
 	"slices"
-	"time"
+
+	"github.com/gocudacore/cuda/internal/test/objects"
 )
 
 // An operation is one step of the walk: a few calls, and what they mean for the model.
@@ -18,12 +19,12 @@ type operation struct {
 // Operations up to this weight are costly: most hold up the whole GPU.
 const costlyWeight = 100
 
-func allOperations() []operation {
+func allOperations(kinds []objects.Kind) []operation {
 	call := func(name string, weight int, run func(*walker)) operation { return operation{name, weight, run, nil} }
 	work := func(name string, weight int, build builder) operation {
 		return operation{name, weight, func(w *walker) { w.enqueue(build(w, scope{})) }, build}
 	}
-	return []operation{
+	return append([]operation{
 		call("allocate", 8000, (*walker).allocate),
 		call("allocate slow memory", 60, (*walker).allocateSlowMemory),
 		call("grow", 10, (*walker).grow),
@@ -70,7 +71,7 @@ func allOperations() []operation {
 		call("close shared", 30, (*walker).closeShared),
 		call("trim", 10, (*walker).trim),
 		call("close Device", 4, (*walker).closeDevice),
-	}
+	}, makeOperations(kinds)...)
 }
 
 // A menu picks operations by weight.
@@ -81,10 +82,10 @@ type menu struct {
 	builders []builder
 }
 
-func newMenu(opts Options) (m menu) {
+func newMenu(opts Options, kinds []objects.Kind) (m menu) {
 	sum := 0
-	for _, op := range allOperations() {
-		if opts.Without != nil && opts.Without.MatchString(op.name) {
+	for _, op := range allOperations(kinds) {
+		if opts.leavesOut(op.name) {
 			continue
 		}
 		if m.operations = append(m.operations, op); op.build != nil {
@@ -102,17 +103,4 @@ func newMenu(opts Options) (m menu) {
 func (m *menu) pick(r *rand.Rand) int {
 	i, _ := slices.BinarySearch(m.sums, 1+r.IntN(m.sums[len(m.sums)-1]))
 	return i
-}
-
-// A tally counts what came of one kind of operation.
-type tally struct {
-	count, refused, checked int
-	time                    time.Duration
-}
-
-func (t *tally) add(other tally) {
-	t.count += other.count
-	t.refused += other.refused
-	t.checked += other.checked
-	t.time += other.time
 }

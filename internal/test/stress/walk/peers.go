@@ -1,16 +1,14 @@
 package walk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/test/objects"
 )
 
 // A peerPair is both ends of a connection, and a pool to lend from.
@@ -29,24 +27,11 @@ func (w *walker) peers() *peerPair {
 	return obtain(w, &home.peers, func() *peerPair {
 		p := &peerPair{life: life{owner: &home.life}}
 		p.pool = get(w, func() (*cuda.Pool, error) { return home.dev.NewPool(&cuda.PoolOptions{Shareable: true}) }, &home.life)
-		w.allow(p.connect())
+		var err error
+		p.lender, p.borrower, err = objects.ConnectPeers()
+		w.allow(err)
 		return p
 	})
-}
-
-func (p *peerPair) connect() (err error) {
-	dir, err := os.MkdirTemp("", "walk")
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(dir, "socket")
-	listener, err := cuda.ListenPeers(path, nil)
-	if err == nil {
-		if p.lender, err = cuda.DialPeer(context.Background(), path, nil); err == nil {
-			p.borrower, err = listener.Accept(context.Background())
-		}
-	}
-	return cmp.Or(err, cuda.Close(listener), os.RemoveAll(dir))
 }
 
 // lend has the other side mix a buffer into a copy of itself, on another stream, and takes the result back.
@@ -68,16 +53,21 @@ func (w *walker) lend() {
 		func() error { return pair.lender.Reclaim(ctx, here.Stream, lent) },
 		func() error { return here.Copy(b.Buffer, lent) },
 	)
-	if errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w: %w", cuda.ErrClosed, err)
-	}
-	ok := w.allow(err, &pair.life, &here.life, &there.life, b.life, &p.life)
+	ok := w.allow(hangUpAsClosed(err), &pair.life, &here.life, &there.life, b.life, &p.life)
 	w.allow(cuda.Close(lent, borrowed))
 	if !ok {
 		w.close(&pair.life, pair) // a loan may still be on its way
 		panic(refusal{})
 	}
 	e.apply()
+}
+
+// hangUpAsClosed lets the Close of a Peer's other end explain an error.
+func hangUpAsClosed(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: %w", cuda.ErrClosed, err)
+	}
+	return err
 }
 
 func inTurn(calls ...func() error) error {

@@ -40,6 +40,7 @@ type site struct {
 // commons are made when they are first wanted, and again after each Close.
 type commons struct {
 	program  shared[program]
+	kernels  shared[objectKernels]
 	constant shared[buffer]
 	streams  [3]shared[stream]
 	pools    [3]shared[pool] // by kind

@@ -12,13 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gocudacore/cuda/internal/test/objects"
 	"github.com/gocudacore/cuda/internal/test/stress/watchdog"
 )
 
 // Options say how far to walk.
 type Options struct {
 	// Seed fixes each goroutine's random numbers. How the goroutines interleave is left to chance.
-	Seed       uint64
+	Seed uint64
+	// Seeds is how many walks to take, with the seeds from Seed on. The other options are for each.
+	Seeds      int
 	Goroutines int
 	// Operations counts those that are done in full, and not those that a Close cuts short.
 	Operations int
@@ -36,6 +39,8 @@ type Options struct {
 	SharedGPU bool
 }
 
+func (o Options) leavesOut(name string) bool { return o.Without != nil && o.Without.MatchString(name) }
+
 // A walk is what all its walkers share.
 type walk struct {
 	Options
@@ -51,15 +56,18 @@ type walk struct {
 	failures failures
 }
 
-// Run walks on the default device, reports to out, and returns an error if anything was wrong.
+// Run walks on the default device, reports to out, and returns an error at the first walk in which anything was wrong.
 func Run(out io.Writer, opts Options) error {
-	k := &walk{Options: opts, out: out, dog: &watchdog.Dog{Patience: opts.Patience}, menu: newMenu(opts)}
-	k.failures.out = out
-	if len(k.menu.operations) == 0 {
-		return errors.New("every operation is left out")
-	}
-	if err := errors.Join(k.dog.Run(k.run), k.failures.summary()); err != nil {
-		return fmt.Errorf("seed %d, after %d operations: %w", k.Seed, k.steps.Load(), err)
+	var totals report
+	defer totals.print(out)
+	for range max(opts.Seeds, 1) {
+		k := &walk{Options: opts, out: out, dog: &watchdog.Dog{Patience: opts.Patience}}
+		k.failures.out = out
+		if err := errors.Join(k.dog.Run(k.run), k.failures.summary()); err != nil {
+			return fmt.Errorf("seed %d, after %d operations: %w", k.Seed, k.steps.Load(), err)
+		}
+		totals.add(k)
+		opts.Seed++
 	}
 	return nil
 }
@@ -74,7 +82,10 @@ func (k *walk) run() error {
 		return err
 	}
 	k.sites[residentSite].Store(resident)
-	if err := resident.loadSci(); err != nil {
+	if k.menu = newMenu(k.Options, objects.Kinds(resident.dev)); len(k.menu.operations) == 0 {
+		return errors.Join(errors.New("every operation is left out"), resident.dev.Close())
+	}
+	if err := errors.Join(resident.loadSci(), k.makeEachKindOnce(resident)); err != nil {
 		return err
 	}
 	fmt.Fprintf(k.out, "seed %d, %d goroutines, on %v\n", k.Seed, k.Goroutines, resident.dev)
@@ -95,7 +106,7 @@ func (k *walk) run() error {
 			return err
 		}
 	}
-	k.report(time.Since(start))
+	k.summarise(time.Since(start))
 	fmt.Fprintf(k.out, "left after the first tenth: %v\nleft at the end:            %v\n", left[0], left[1])
 	if err := left[1].within(left[0], k.deviceSlack()); err != nil {
 		return err
@@ -150,21 +161,4 @@ func (k *walk) showProgress() (stop func()) {
 		}
 	}()
 	return func() { <-stopped }
-}
-
-func (k *walk) report(elapsed time.Duration) {
-	fmt.Fprintf(k.out, "%-24s %9s %15s %12s\n", "operation", "done", "met a Close", "mean time")
-	checked := 0
-	for i, op := range k.menu.operations {
-		var total tally
-		for _, w := range k.walkers {
-			total.add(w.tallies[i])
-		}
-		checked += total.checked
-		fmt.Fprintf(k.out, "%-24s %9d %15d %12v\n", op.name, total.count, total.refused,
-			(total.time / time.Duration(max(total.count, 1))).Round(time.Microsecond))
-	}
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	fmt.Fprintf(k.out, "%d operations in %.1f s; %d values checked; %d collections\n", k.steps.Load(), elapsed.Seconds(), checked, memory.NumGC)
 }
