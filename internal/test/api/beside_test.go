@@ -85,9 +85,9 @@ func TestFullStreamsBesideAWaitingKernelBlockNoIdleOne(t *testing.T) {
 				for before := int64(-1); before != launched.Load(); time.Sleep(50 * time.Millisecond) {
 					before = launched.Load()
 				}
+				t.Logf("%d launches of %d have returned", launched.Load(), streams*launches)
 				return nil
 			}), "while the streams fill")
-			t.Logf("%d launches of %d have returned", launched.Load(), streams*launches)
 			assert.NoError(t, w.Returns(idle.raise), "launching on an idle stream")
 			assert.NoError(t, w.Returns(func() error { return idle.reaches(1) }), "waiting for it")
 			assert.NoError(t, w.Returns(func() error {

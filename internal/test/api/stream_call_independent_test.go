@@ -132,9 +132,9 @@ func TestIndependentFunctionsAreNotDelayedByASlowOne(t *testing.T) {
 			f.ok(start.Attend())
 			ran := 0
 			for range others {
-				assert.NoError(t, f.syncAll(place(f, []func() error{func() error { ran++; return nil }})))
+				f.ok(f.syncAll(place(f, []func() error{func() error { ran++; return nil }})))
 			}
-			assert.NoError(t, end.Attend(), "the others ran only once the slow one had given up")
+			require.NoError(t, end.Attend(), "the others ran only once the slow one had given up")
 			f.ok(f.syncAll(slow))
 			assert.Equal(t, others, ran)
 		})

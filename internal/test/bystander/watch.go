@@ -103,12 +103,12 @@ func (w *Watch) Each(n int, f func(i int) error) error {
 // MayWait calls f, which may wait for the kernel but must not stop the Loop. f may compile for a long time before it
 // loads, so the flag is set only briefly at first, and f then meets another waiting kernel.
 func (w *Watch) MayWait(f func() error) error {
-	const tries, pause = 50, 10 * time.Millisecond
+	const tries, firstPause = 30, 10 * time.Millisecond
 	if err := w.hold(); err != nil {
 		return err
 	}
 	c := start(1, func(int) error { return f() })
-	for range tries {
+	for try := range time.Duration(tries) {
 		if err := w.hold(); err != nil {
 			return errors.Join(err, c.wait())
 		}
@@ -119,7 +119,7 @@ func (w *Watch) MayWait(f func() error) error {
 		select {
 		case <-c.ended:
 			return c.err
-		case <-time.After(pause):
+		case <-time.After(firstPause + try*firstPause/5):
 		}
 	}
 	return c.wait()

@@ -53,7 +53,7 @@ func TestManyObjectsBesideAWaitingKernel(t *testing.T) {
 		"timed event": 500, "pinned memory": 500, "managed memory": 100, "pool": 50,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldToWatch(t)
 			u, kind := newUser(w), objects.Named(name)
 			watch := bystander.NewWatch(t, w.dev)
 			defer watch.Close()

@@ -81,8 +81,17 @@ type sweep struct {
 	guess int
 }
 
+// newWorldToWatch lets the test run beside others on the CPU device. On a GPU one's loads would wait for another's kernel.
+func newWorldToWatch(t *testing.T) *world {
+	w := newWorld(t)
+	if w.dev.IsCPU() {
+		t.Parallel()
+	}
+	return w
+}
+
 func newSweep(t *testing.T) *sweep {
-	s := &supply{world: newWorld(t), ctx: t.Context()}
+	s := &supply{world: newWorldToWatch(t), ctx: t.Context()}
 	s.makeArrays()
 	touch := get[*cuda.Kernel](s.world)
 	s.work = func(s *cuda.Stream) error { return s.Launch(touch, cuda.Cover(1), nil) }
