@@ -14,8 +14,8 @@ type Kind struct {
 	// MustClose is set if the collector leaves the object open, as it does once a handle has been taken.
 	MustClose bool
 
-	needsGPU bool
-	make     func(*User)
+	needsGPU, needsCgo bool
+	make               func(*User)
 }
 
 // Cost is roughly how long a GPU takes to make and release an object.
@@ -45,7 +45,7 @@ var kinds = []Kind{
 	{Name: "managed memory", make: memory((*cuda.Stream).AllocManaged, 4)},
 	{Name: "exportable memory", Cost: Milliseconds, needsGPU: true, make: memory((*cuda.Stream).AllocExportable, 4)},
 	{Name: "growable memory", Cost: Milliseconds, make: growable},
-	{Name: "DLPack tensor", make: tensor},
+	{Name: "DLPack tensor", needsCgo: true, make: tensor},
 	{Name: "pool", make: pool(cuda.PoolOptions{})},
 	{Name: "pinned pool", Cost: Milliseconds, make: pool(cuda.PoolOptions{Kind: cuda.PinnedMemory})},
 	{Name: "managed pool", Cost: Milliseconds, make: pool(cuda.PoolOptions{Kind: cuda.ManagedMemory})},
@@ -85,7 +85,7 @@ var kinds = []Kind{
 
 // Kinds lists those that dev can make.
 func Kinds(dev *cuda.Device) []Kind {
-	return slices.DeleteFunc(slices.Clone(kinds), func(k Kind) bool { return k.needsGPU && dev.IsCPU() })
+	return slices.DeleteFunc(slices.Clone(kinds), func(k Kind) bool { return k.needsGPU && dev.IsCPU() || k.needsCgo && !HasCgo })
 }
 
 // Named panics if there is no such kind.

@@ -127,7 +127,14 @@ func (w *world) shared(t reflect.Type) reflect.Value {
 	return w.live[t]
 }
 
-func get[T any](w *world) T { return w.shared(reflect.TypeFor[T]()).Interface().(T) }
+// get panics with ErrNotSupported if the object cannot be had here.
+func get[T any](w *world) T {
+	object := w.shared(reflect.TypeFor[T]())
+	if isMissing(object) {
+		panic(cuda.ErrNotSupported)
+	}
+	return object.Interface().(T)
+}
 
 func (w *world) matrix() *cuda.Buffer {
 	return must(w.s.Upload([]float32{9, 1, 2, 0, 1, 7, 0, 1, 2, 0, 5, 1, 0, 1, 1, 3}, 4, 4))

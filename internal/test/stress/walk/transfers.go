@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/test/objects"
 	"github.com/gocudacore/cuda/internal/unexposed"
 )
 
@@ -138,6 +139,10 @@ func (w *walker) largeRoundTrip() {
 
 // dlpackRoundTrip reads a buffer through a tensor, which keeps the memory even if the buffer is closed.
 func (w *walker) dlpackRoundTrip() {
+	if !objects.HasCgo {
+		w.download()
+		return
+	}
 	i := w.IntN(len(w.buffers))
 	b := w.newBuffer()
 	w.replaceBuffer(i, b)

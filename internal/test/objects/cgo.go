@@ -1,0 +1,6 @@
+//go:build cgo
+
+package objects
+
+// HasCgo is false in a build that cannot make DLPack tensors.
+const HasCgo = true
