@@ -41,7 +41,7 @@ func TestWhatTheCompilerMakes(t *testing.T) {
 			if strings.HasPrefix(target, "compute") {
 				job.Format = object.PTX
 			}
-			out, err := compiler.Compile(job)
+			out, err := compiler.Compile(t.Context(), job)
 			require.NoError(t, err)
 			got := Of(job.Format, out.Data, 90)
 			if target == "sm_90 -G" && strings.Contains(macro, "RECURSION") { // The size of a frame is the compiler's choice.

@@ -59,7 +59,7 @@ var kinds = []Kind{
 	{Name: "timed event", make: event},
 	{Name: "exportable event", Cost: Milliseconds, MustClose: true, needsGPU: true, make: exportableEvent},
 	{Name: "Calls that meet", make: callsThatMeet},
-	{Name: "Device", Cost: TensOfMilliseconds, MustClose: true, make: device},
+	{Name: "Device", Cost: TensOfMilliseconds, make: device},
 
 	{Name: "program", Cost: Milliseconds, Loads: Always, make: program("")},
 	{Name: "program that prints", Cost: Milliseconds, Loads: Always, make: program(`printf("%s", "");`)},

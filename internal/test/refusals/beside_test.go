@@ -24,9 +24,9 @@ var (
 	mayWait = oneOf(
 		// These load code. A new communicator loads NCCL's.
 		`cuda.Device.(Compile|CompileContext|Link|Load|Split)`, `nccl.(Join|JoinAll|JoinID|Comm.Split)`,
-		`cuda.(Device|Pool).Trim`,
+		`cuda.Device.Trim`,
 		// These are defined as waiting for all the Device's work.
-		`cuda.Device.(Sync|SyncContext|Close|CloseContext)`, `nccl.Comm.(Close|Shutdown)`,
+		`cuda.Device.(Sync|SyncContext|Close|CloseContext)`,
 	)
 	// mayWaitAtFirst load code on their first use, or spend longer on the host than a Watch allows.
 	mayWaitAtFirst = oneOf(
