@@ -1,7 +1,10 @@
 package nccl
 
 import (
+	"hash/maphash"
 	"slices"
+
+	"github.com/gocudacore/cuda/internal/unexposed"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
@@ -84,7 +87,7 @@ func (b *batch) enter(stream uintptr) error {
 		o := &b.operations[i]
 		b.calls = o.appendCalls(b.calls, b.handles[slices.Index(b.streams, o.stream)])
 	}
-	err := libnccl.Enqueue(b.calls)
+	err := b.enqueue()
 	if err != nil { // NCCL promises nothing of a communicator after that.
 		for i := range b.operations {
 			_ = b.operations[i].comm.life.Fail(err) // run returns it.
@@ -92,6 +95,19 @@ func (b *batch) enter(stream uintptr) error {
 	}
 	return err
 }
+
+// enqueue waits for an idle GPU at a lone rank's first call of each kind, for which NCCL loads a kernel. With other ranks it
+// has loaded them all by now, and such a wait could deadlock with theirs.
+func (b *batch) enqueue() error {
+	o := &b.operations[0]
+	if o.comm.size > 1 {
+		return libnccl.Enqueue(b.calls)
+	}
+	key := maphash.Comparable(seed, [...]int{int(o.kind), int(o.op), int(o.element), len(b.calls)})
+	return unexposed.Gate(o.comm.dev).FirstUse(key, "NCCL", func() error { return libnccl.Enqueue(b.calls) })
+}
+
+var seed = maphash.MakeSeed()
 
 // copyLocally runs the operations on the CPU device, where with one rank each is only a copy.
 func (b *batch) copyLocally() error {

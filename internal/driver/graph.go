@@ -31,8 +31,7 @@ type (
 		Dst, Src Ptr
 		Bytes    int
 	}
-	// A HostFunc runs while its stream waits, and must not call the back end. A graph may hold it weakly:
-	// the caller keeps it reachable until it has run.
+	// A HostFunc runs while its stream waits, and must not call the back end.
 	HostFunc struct{ Run func() }
 	// An EventOp records an event, or waits for it.
 	EventOp struct {

@@ -116,8 +116,8 @@ func (p *nativePlan) create() error {
 	return err
 }
 
-func (pc *planCache) native(s *cuda.Stream, plan *nativePlan, reads, writes []*cuda.Buffer, f func(stream int) error) error {
-	return nvlib.Native(s, nvlib.Use{Name: cufft.Exec.Name, Variant: nvlib.Variant(plan.key)}, reads, writes, func(stream uintptr) error {
+func (pc *planCache) native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream int) error) error {
+	return nvlib.Native(s, reads, writes, func(stream uintptr) error {
 		pc.mu.Lock()
 		defer pc.mu.Unlock()
 		return f(int(stream))

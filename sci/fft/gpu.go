@@ -6,6 +6,7 @@ import (
 	"github.com/gocudacore/cuda/sci"
 	"github.com/gocudacore/cuda/sci/internal/cufft"
 	"github.com/gocudacore/cuda/sci/internal/dense"
+	"github.com/gocudacore/cuda/sci/internal/nvlib"
 )
 
 func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
@@ -32,7 +33,7 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 		reads, writes = nil, append(writes, in)
 	}
 	c.Do(func() error {
-		return cache.native(c.Stream, plan, reads, writes, func(stream int) error {
+		return cache.native(c.Stream, reads, writes, func(stream int) error {
 			err := cache.frame.Call(cufft.SetStream, plan.handle, stream)
 			if err == nil && plan.workBytes > 0 {
 				err = cache.frame.Call(cufft.SetWorkArea, plan.handle, int(unexposed.Ptr(work)))
@@ -40,7 +41,9 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 			if err != nil {
 				return err
 			}
-			return cache.frame.Call(cufft.Exec, plan.handle, int(unexposed.Ptr(in)), int(unexposed.Ptr(out)), direction)
+			return cache.owner.FirstUse(nvlib.Key(plan.key)+uint64(direction), cufft.Exec, func() error {
+				return cache.frame.Call(cufft.Exec, plan.handle, int(unexposed.Ptr(in)), int(unexposed.Ptr(out)), direction)
+			})
 		})
 	})
 }

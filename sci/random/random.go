@@ -1,8 +1,7 @@
 // Package random fills arrays with seeded pseudorandom numbers. They are not for cryptography.
 //
-// The bits are those of cuRAND's Philox4x32-10 generator. On a GPU cuRAND makes them. On the CPU device, in a
-// capture, and where cuRAND is not installed, a kernel of ours makes the same bits, so a seed gives the same
-// integers everywhere, and the same floats up to rounding.
+// The bits are those of cuRAND's Philox4x32-10 generator, made by a kernel of ours. So a seed gives the same
+// integers on every device, and the same floats up to rounding.
 //
 // Every method fills dst, which may have any shape and strides, in row-major order. The two parts of a complex
 // number are drawn as two floats.
@@ -15,7 +14,6 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/unexposed"
 	"github.com/gocudacore/cuda/sci"
-	"github.com/gocudacore/cuda/sci/internal/curand"
 	"github.com/gocudacore/cuda/sci/internal/expr"
 	"github.com/gocudacore/cuda/sci/internal/fused"
 	"github.com/gocudacore/cuda/sci/internal/kernels"
@@ -133,13 +131,10 @@ func (g *Generator) draw(c *operand.Call, vector *cuda.Buffer) error {
 	s, count := c.Stream, words.Len()
 	offset := g.offset.Add(uint64(count)) - uint64(count)
 	var replay any
-	switch {
-	case s.Capturing():
+	if s.Capturing() {
 		if replay, err = countReplay(c); err != nil {
 			return err
 		}
-	case !s.Device().IsCPU() && curand.Installed():
-		return curand.Fill(s, words, g.seed, offset)
 	}
 	return launch(s, "sequence", count/4+2, words, count, g.seed, offset, replay)
 }

@@ -131,7 +131,7 @@ func TestEachReplayDrawsAnew(t *testing.T) {
 	s := f.Stream
 	direct, replayed := f.Must(s.Alloc(cuda.Float32, 300001)), f.Must(s.Alloc(cuda.Float32, 300001))
 	graph, err := s.Device().Capture(func(capturing *cuda.Stream) error {
-		// cuRAND's first use, on another stream, must not disturb the capture.
+		// The first use, on another stream, must not disturb the capture.
 		done := make(chan error)
 		go func() { done <- random.New(9).Uniform(s, direct, 0, 1) }()
 		require.NoError(t, <-done)

@@ -33,7 +33,7 @@ func Diagnose() string {
 	section("NVRTC, to compile for a GPU", text, err)
 	text, err = link.Describe(driverVersion)
 	section("nvJitLink, to link", text, err)
-	for _, c := range []*locate.Component{locate.CuBLAS, locate.CuSOLVER, locate.CuFFT, locate.CuRAND, locate.NCCL} {
+	for _, c := range []*locate.Component{locate.CuBLAS, locate.CuSOLVER, locate.CuFFT, locate.NCCL} {
 		lib, err := locate.OpenFor(c, driverVersion)
 		if err == nil {
 			text = lib.Path()

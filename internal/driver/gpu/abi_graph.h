@@ -3,7 +3,6 @@
 typedef uintptr_t CUgraph, CUgraphNode, CUgraphExec, CUkernel, CUarray;
 typedef uint64_t CUgraphConditionalHandle;
 typedef int CUgraphNodeType, CUkernelNodeAttrID, CUgraphMem_attribute;
-typedef void (*CUhostFn)(void *);
 
 typedef struct {
 	CUfunction func;
@@ -61,10 +60,6 @@ typedef struct {
 			size_t width, height;
 			CUcontext ctx;
 		} memset;
-		struct {
-			CUhostFn fn;
-			void *userData;
-		} host;
 		struct {
 			CUgraph graph;
 #if CUDA_VERSION >= 12090

@@ -35,6 +35,7 @@ type built struct {
 	fixed bool
 	// conditional is set if it has a conditional, and outside if it has events or host functions.
 	conditional, outside bool
+	calls                []*graphCall
 	// room is the most that an executable can take, and continued says which nodes' branches go on in a later node.
 	room      gate.Room
 	continued []bool
@@ -72,9 +73,15 @@ func (c *Context) build(g *driver.Graph) (*built, error) {
 		nodes: make([]C.CUgraphNode, 0, n), spans: make([]span, 0, n), kernels: make([]bool, 0, n), topology: make([]int, 0, 3*n),
 	}}
 	if err := b.addGraph(g); err != nil {
-		return nil, multierr.Append(err, c.destroyGraph(root))
+		return nil, multierr.Append(err, c.discard(b.built))
 	}
 	return b.built, nil
+}
+
+// discard is for a graph that never became an executable.
+func (c *Context) discard(b *built) error {
+	freeCalls(b.calls)
+	return c.destroyGraph(b.root)
 }
 
 func (c *Context) destroyGraph(g C.CUgraph) error {

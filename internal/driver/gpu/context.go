@@ -66,6 +66,8 @@ type Context struct {
 	// printers counts loaded modules that can print.
 	printers atomic.Int32
 	prints   printCounts
+	// These are set by warmUp.
+	hasPrintBuffer, hasHeap atomic.Bool
 	// recurses is set once a kernel whose stack is unbounded has been loaded.
 	recurses atomic.Bool
 	splits   splits

@@ -56,7 +56,7 @@ func (c *Context) instantiate(b *built) (*executable, error) {
 		return c.check("cuGraphInstantiate", C.gc_cuGraphInstantiateWithFlags(c.handle, &handle, b.root, b.flags))
 	})
 	if err != nil {
-		return nil, multierr.Append(err, c.destroyGraph(b.root))
+		return nil, multierr.Append(err, c.discard(b))
 	} else if reused != nil {
 		return reused, nil
 	}
@@ -108,7 +108,14 @@ func (e *executable) Launch(on driver.Stream) error {
 		defer s.endPrinting()
 	}
 	e.last = s
-	return enqueueOn(s, "cuGraphLaunch", func(stream C.CUstream) C.CUresult { return C.gc_cuGraphLaunch(e.c.handle, e.handle, stream) })
+	s.depth.left.Add(-int64(min(2*len(e.calls), markInterval))) // Each cuts the graph into more of the queue's entries.
+	err := enqueueOn(s, "cuGraphLaunch", func(stream C.CUstream) C.CUresult { return C.gc_cuGraphLaunch(e.c.handle, e.handle, stream) })
+	if err == nil {
+		for _, call := range e.calls {
+			call.launched()
+		}
+	}
+	return err
 }
 
 func (e *executable) Upload(on driver.Stream) error {
@@ -177,46 +184,46 @@ func (e *executable) updateInPlace(b *built) bool {
 	if C.gc_cuGraphExecUpdate(e.c.handle, e.handle, b.root, &why) != C.CUDA_SUCCESS {
 		return false
 	}
-	e.placed, e.output = b.placed, b.output
+	if old := e.calls; len(old) > 0 {
+		afterWork(e.last, func() { freeCalls(old) })
+	}
+	e.placed, e.output, e.calls = b.placed, b.output, b.calls
 	logFailure(e.c.destroyGraph(b.root))
 	return true
 }
 
 // Destroy queues one that has a conditional, as the driver would wait for every stream.
 func (e *executable) Destroy() error {
-	whole, key := e.c.whole, e.reuseKey()
-	e.c = whole
+	whole, last, running := e.c.whole, e.last, new(atomic.Bool)
+	e.c, e.last = whole, nil
 	if !e.conditional {
-		defer e.afterLaunches(e.returnRoom)
+		defer afterWork(last, e.freeRoom)
 		return e.destroy()
 	}
-	running := new(atomic.Bool)
 	running.Store(true)
-	e.afterLaunches(func() {
+	afterWork(last, func() {
 		running.Store(false)
 		whole.gate.Retry()
 	})
-	whole.gate.Later(driver.Release{Object: closedExecutable{e}, Key: key, InUse: running})
+	whole.gate.Later(driver.Release{Object: closedExecutable{e}, Key: e.reuseKey(), InUse: running})
 	return nil
 }
 
-// afterLaunches does not wait, even for room in the stream's queue.
-func (e *executable) afterLaunches(f func()) {
-	s := e.last
-	if e.last = nil; s == nil {
+// afterWork calls f once the work so far on s is done, or now if s is nil. It does not wait, even for room in the queue.
+func afterWork(s *stream, f func()) {
+	if s == nil {
 		f()
-		return
+	} else {
+		go func() { logFailure(s.whenDoneOrDestroyed(f)) }()
 	}
-	go func() {
-		logFailure(s.whenDoneOrDestroyed(f))
-	}()
 }
 
 func (e *executable) destroy() error {
 	return multierr.Append(e.c.released("cuGraphExecDestroy", C.gc_cuGraphExecDestroy(e.c.handle, e.handle)), e.c.destroyGraph(e.root))
 }
 
-func (e *executable) returnRoom() {
+func (e *executable) freeRoom() {
+	freeCalls(e.calls)
 	surely := gate.Room{Streams: min(1, len(e.nodes))}
 	for _, isKernel := range e.kernels {
 		surely.Nodes += int(flag(isKernel))
@@ -227,7 +234,7 @@ func (e *executable) returnRoom() {
 type closedExecutable struct{ *executable }
 
 func (e closedExecutable) Release() error {
-	defer e.returnRoom()
+	defer e.freeRoom()
 	return e.destroy()
 }
 

@@ -48,11 +48,13 @@ func (s *stream) BeginFragment() error {
 		return err
 	}
 	s.endRecording = end
+	s.recording.Store(true)
 	return nil
 }
 
 func (s *stream) EndFragment() (driver.Fragment, error) {
 	defer s.endRecording()
+	defer s.recording.Store(false)
 	var graph C.CUgraph
 	if err := s.c.check("cuStreamEndCapture", C.gc_cuStreamEndCapture(s.c.handle, C.CUstream(s.fixed.Load()), &graph)); err != nil {
 		return nil, err

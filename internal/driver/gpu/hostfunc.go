@@ -2,15 +2,13 @@
 
 package gpu
 
-// #include "nodes.h"
+// #include "calls.h"
 import "C"
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"weak"
 
 	"go.uber.org/multierr"
 
@@ -141,6 +139,7 @@ func (s *stream) enterAfterCalls() (C.CUstream, error) {
 		return 0, err
 	}
 	if call := h.pending(); call != nil && !call.isDone() {
+		s.depth.left.Add(-1) // The next operation makes up for it.
 		status := C.gc_cuStreamWaitValue32(s.c.handle, on, C.CUdeviceptr(h.ended), C.uint32_t(call.number), C.CU_STREAM_WAIT_VALUE_GEQ)
 		if err := s.c.check("cuStreamWaitValue32", status); err != nil {
 			s.leave()
@@ -176,51 +175,4 @@ func (s *stream) releaseCalls() error {
 		return nil
 	}
 	return s.whenDone(func() { s.c.putSignal(s.calls.ended) })
-}
-
-// A graphCall is a graph's host function. The driver's host node only starts it, and the next node waits for ended.
-type graphCall struct {
-	// function is weak, because a graph may call it any number of times: there is no last call that could remove it.
-	function weak.Pointer[driver.HostFunc]
-	ended    driver.Ptr
-}
-
-// graphCalls maps the token that C holds to its graphCall.
-var (
-	graphCalls sync.Map
-	lastToken  atomic.Uintptr
-)
-
-func (b *builder) addCall(f *driver.HostFunc) error {
-	whole := b.c.whole
-	ended, err := whole.takeSignal()
-	if err != nil {
-		return err
-	}
-	token := lastToken.Add(1)
-	graphCalls.Store(token, graphCall{weak.Make(f), ended})
-	runtime.AddCleanup(f, func(token uintptr) {
-		graphCalls.Delete(token)
-		whole.putSignal(ended)
-	}, token)
-	b.outside = true
-	if _, err := b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_HOST, handle: C.uint64_t(token)}); err != nil {
-		return err
-	}
-	_, err = b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, dst: C.CUdeviceptr(ended)})
-	return err
-}
-
-//export gocudaStartHostFunc
-func gocudaStartHostFunc(token C.uintptr_t) {
-	if entry, ok := graphCalls.Load(uintptr(token)); ok {
-		call := entry.(graphCall)
-		go func(f *driver.HostFunc) {
-			if f != nil {
-				f.Run()
-				wordAt(call.ended).Store(1)
-				runtime.KeepAlive(f)
-			}
-		}(call.function.Value())
-	}
 }

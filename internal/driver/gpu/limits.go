@@ -63,7 +63,7 @@ func (c *Context) raiseFixed(id C.CUlimit, bytes int, option, users string) erro
 	had, err := c.raise(id, bytes)
 	switch {
 	case errors.Is(err, errLimitRefused):
-		return fmt.Errorf("%s is %d, but GPU %d keeps %d: %w, as it does any change once a kernel that uses %s has been launched; "+
+		return fmt.Errorf("%s is %d, but GPU %d keeps %d: %w, as it does any change once a kernel that uses %s has been loaded; "+
 			"set it on the first Device that the process opens", option, bytes, c.properties.Ordinal, had, err, users)
 	case err != nil:
 		return fmt.Errorf("setting %s to %d: %w", option, bytes, err)
@@ -117,12 +117,18 @@ func (c *Context) raiseNow(id C.CUlimit, bytes int) (had int, err error) {
 	return had, err
 }
 
+// frameOverhead covers what the driver adds to a frame.
+const frameOverhead = 256
+
 // reserveStack makes room for a kernel's frame, as its first launch would otherwise do while it holds up every stream. If
 // the module's stack is unbounded, it adds room for calls. That must come
 // before the kernel is put in a graph, as one that is already instantiated gets no benefit from a larger limit.
 func (m *module) reserveStack(f *function) error {
 	if !m.uses.UnboundedStack {
-		_, err := m.c.raise(C.CU_LIMIT_STACK_SIZE, f.limits.LocalBytes)
+		if f.limits.LocalBytes == 0 {
+			return nil
+		}
+		_, err := m.c.raise(C.CU_LIMIT_STACK_SIZE, min(f.limits.LocalBytes+frameOverhead, driver.MaxStackBytes))
 		if err != nil {
 			err = fmt.Errorf("reserving %d bytes of stack for each of the GPU's threads: %w", f.limits.LocalBytes, err)
 		}

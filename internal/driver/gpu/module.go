@@ -89,11 +89,15 @@ func (c *Context) load(ctx context.Context, code *object.Code) (driver.Module, e
 	if err != nil {
 		return nil, err
 	}
+	uses := usage.Of(image.Format, image.Data, 10*c.properties.Major+c.properties.Minor)
 	var m *module
 	var loaded []C.CUfunction
 	err = c.whenIdle(ctx, "loading a program", func() (err error) {
 		if m, err = c.loadImage(image.Data); err == nil {
 			loaded, err = m.loadFunctions()
+		}
+		if err == nil {
+			err = c.warmUp(uses)
 		}
 		return err
 	})
@@ -109,7 +113,7 @@ func (c *Context) load(ctx context.Context, code *object.Code) (driver.Module, e
 		}
 		return nil, err
 	}
-	if m.uses = usage.Of(image.Format, image.Data, 10*c.properties.Major+c.properties.Minor); m.uses.Prints {
+	if m.uses = uses; uses.Prints {
 		c.printers.Add(1)
 		if err := m.connectCounter(); err != nil {
 			return nil, multierr.Append(err, m.Unload())

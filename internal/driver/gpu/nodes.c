@@ -4,23 +4,20 @@
 
 #include <string.h>
 
-extern void gocudaStartHostFunc(uintptr_t token);
-
-static void start_host(void *token) { gocudaStartHostFunc((uintptr_t)token); }
-
 gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after, size_t edges, gc_node n) {
 	CUgraphNodeParams p;
 	memset(&p, 0, sizeof p); // the driver wants every unused byte zero
-	CUstreamBatchMemOpParams operations[2];
+	CUstreamBatchMemOpParams operations[3];
 	switch (p.type = n.type) {
-	case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: // waits for a word to be 1, and clears it
+	case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: // a graphCall
 		memset(operations, 0, sizeof operations);
-		operations[0].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
-		operations[0].waitValue.value = 1;
-		operations[1].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
-		operations[0].waitValue.address = operations[1].writeValue.address = n.dst;
+		operations[0].writeValue.operation = operations[2].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+		operations[1].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
+		operations[0].writeValue.address = n.dst;
+		operations[1].waitValue.address = operations[2].writeValue.address = n.dst + 4;
+		operations[0].writeValue.value = operations[1].waitValue.value = 1;
 		p.memOp.ctx = context;
-		p.memOp.count = 2;
+		p.memOp.count = 3;
 		p.memOp.paramArray = operations;
 		break;
 	case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -38,10 +35,6 @@ gc_added gc_add_node(CUcontext context, CUgraph graph, const CUgraphNode *after,
 		p.memset.width = n.count;
 		p.memset.height = 1;
 		p.memset.ctx = context;
-		break;
-	case CU_GRAPH_NODE_TYPE_HOST:
-		p.host.fn = start_host;
-		p.host.userData = (void *)(uintptr_t)n.handle;
 		break;
 	case CU_GRAPH_NODE_TYPE_GRAPH:
 		p.graph.graph = n.handle;

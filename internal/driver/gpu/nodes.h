@@ -14,7 +14,7 @@ typedef struct {
 	CUdeviceptr dst, src;
 	size_t count;
 	unsigned value, size;
-	// handle is the event, child graph, host function's token or conditional's handle.
+	// handle is the event, child graph or conditional's handle.
 	uint64_t handle;
 	CUdevice device;
 } gc_node;

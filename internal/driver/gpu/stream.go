@@ -6,6 +6,7 @@ package gpu
 import "C"
 
 import (
+	"cmp"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -31,21 +32,25 @@ type stream struct {
 	borrowed bool
 	// oneOfMany is set if more than fewStreams were open when it was made.
 	oneOfMany bool
+	depth     depth
 	calls     hostCalls
 	// fixed is the handle, once C code may have it.
 	fixed atomic.Uintptr
 	// turn lets one thread at a time enqueue: with a full queue the driver blocks, and would take a thread from
 	// every goroutine that uses the stream. For an Enqueuer's methods the caller sees to that.
-	turn   sync.Mutex
-	waits  streamWaits
-	blocks blockCache
+	turn sync.Mutex
+	// watching is the same for the kernel that checks guards.
+	watching sync.Mutex
+	waits    streamWaits
+	blocks   blockCache
 	// signal is pinned memory, in which the stream counts its uploads. turn guards both.
 	signal  driver.Ptr
 	uploads uint32
 	prints  streamPrints
 	// latest is the last event of ours on a borrowed stream.
 	latest latestEvent
-	// endRecording is set between BeginFragment and EndFragment.
+	// recording and endRecording are set between BeginFragment and EndFragment.
+	recording    atomic.Bool
 	endRecording func()
 }
 
@@ -120,7 +125,7 @@ func (s *stream) Handle() (uintptr, error) {
 }
 
 func (s *stream) Native(f func() error) error {
-	if err := s.revealCalls(); err != nil {
+	if err := cmp.Or(s.makeRoom(), s.revealCalls()); err != nil {
 		return err
 	}
 	defer s.gate.BeginSection(gate.Work)()
@@ -150,6 +155,9 @@ func (s *stream) CopyStrided(c driver.StridedCopy) error { return s.c.copyStride
 func (s *stream) Fill(f driver.StridedFill) error        { return s.c.fill(s, f) }
 
 func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
+	if err := s.makeRoom(); err != nil {
+		return err
+	}
 	return s.enqueue(gate.Work, "cuMemsetAsync", func(on C.CUstream) C.CUresult {
 		switch p, n := C.CUdeviceptr(dst), C.size_t(count); size {
 		case 1:
@@ -163,6 +171,9 @@ func (s *stream) memset(dst driver.Ptr, value uint32, size, count int) error {
 }
 
 func (s *stream) Launch(l *driver.Launch) error {
+	if err := s.makeRoom(); err != nil {
+		return err
+	}
 	f := l.Function.(*function)
 	if s.id == driver.DefaultStream || !f.isPlain(l) {
 		return s.launchAny(f, l)
@@ -223,7 +234,7 @@ func (s *stream) record(on C.CUstream, e *event) C.CUresult {
 }
 
 func (s *stream) Wait(e driver.Event) error {
-	return s.inTurn(gate.Work, "cuStreamWaitEvent", func(on C.CUstream) C.CUresult {
+	return s.inTurn(gate.Waiting, "cuStreamWaitEvent", func(on C.CUstream) C.CUresult {
 		return C.gc_cuStreamWaitEvent(s.c.handle, on, C.CUevent(e.Handle()), 0)
 	})
 }
@@ -237,7 +248,7 @@ func (s *stream) Destroy() error {
 	if !s.borrowed {
 		s.c.openStreams.Add(-1)
 		s.c.putSignal(s.signal)
-		err = multierr.Append(err, s.flushBlocks(true))
+		err = multierr.Combine(err, s.flushBlocks(true), s.depth.destroy())
 	}
 	s.waits.destroyed = true
 	s.gate.Close()

@@ -82,6 +82,11 @@ func (s *stream) enqueue(kind gate.Kind, name string, call func(C.CUstream) C.CU
 
 // inTurn is enqueue for one thread of the stream at a time, so that a full stream cannot use up the limit.
 func (s *stream) inTurn(kind gate.Kind, name string, call func(C.CUstream) C.CUresult) error {
+	if kind == gate.Work {
+		if err := s.makeRoom(); err != nil {
+			return err
+		}
+	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	return s.enqueue(kind, name, call)

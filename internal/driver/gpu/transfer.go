@@ -63,6 +63,9 @@ func (s *stream) send(dst driver.Ptr, src []byte, wait bool) error {
 }
 
 func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle, wait bool) (C.CUresult, error) {
+	if err := s.makeRoom(); err != nil {
+		return 0, err
+	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if s.signal == 0 && !s.borrowed {

@@ -70,10 +70,10 @@ func (s *stream) watch(w *driver.Watch, after uint64) error {
 			Block:    [3]uint32{driver.RecordBytes / 8, 1, 1},
 			Args:     bytesOf(job),
 		}
-		// Launch does not take s.turn, because the core limits its own calls of it. This is not one of those.
-		s.turn.Lock()
+		// The core limits the threads in its own calls of Launch. This is not one of those.
+		s.watching.Lock()
 		err := s.Launch(&launch)
-		if s.turn.Unlock(); err != nil {
+		if s.watching.Unlock(); err != nil {
 			return err
 		}
 	}

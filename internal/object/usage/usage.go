@@ -3,6 +3,7 @@ package usage
 
 import (
 	"bytes"
+	"regexp"
 
 	"github.com/gocudacore/cuda/internal/object"
 	"github.com/gocudacore/cuda/internal/object/cubin"
@@ -13,6 +14,8 @@ import (
 // A Usage is what any kernel of an image may do.
 type Usage struct {
 	Prints bool
+	// NeedsPrintBuffer is set if it is known to print or assert, and NeedsHeap if it is known to call malloc.
+	NeedsPrintBuffer, NeedsHeap bool
 	// UnboundedStack is set if the compiler cannot tell the driver how much stack a kernel needs.
 	UnboundedStack bool
 	// LargestFrame is, for machine code with such a stack, the most that one function takes. The driver does not say so
@@ -27,6 +30,8 @@ func Of(format object.Format, data []byte, card int) Usage {
 	}
 	return Usage{Prints: true, UnboundedStack: true}
 }
+
+var mallocInPTX = regexp.MustCompile(`\)\s*malloc\s*\(`)
 
 func read(format object.Format, data []byte, card int) (u Usage, ok bool) {
 	switch format {
@@ -44,6 +49,8 @@ func read(format object.Format, data []byte, card int) (u Usage, ok bool) {
 		}
 	}
 	u.Prints = bytes.Contains(data, []byte("vprintf"))
+	u.NeedsPrintBuffer = u.Prints || bytes.Contains(data, []byte("__assertfail"))
+	u.NeedsHeap = bytes.Contains(data, []byte("\x00malloc\x00")) || format == object.PTX && mallocInPTX.Match(data)
 	return u, ok
 }
 
@@ -57,7 +64,10 @@ func readFatbin(data []byte, card int) (all Usage, ok bool) {
 		format, _ := object.MemberFormat(m)
 		if m.Arch <= card && (format == object.PTX || format == object.Cubin && m.Arch/10 == card/10) {
 			u := Of(format, m.Expand(), card)
-			all, ok = Usage{all.Prints || u.Prints, all.UnboundedStack || u.UnboundedStack, max(all.LargestFrame, u.LargestFrame)}, true
+			all, ok = Usage{
+				all.Prints || u.Prints, all.NeedsPrintBuffer || u.NeedsPrintBuffer, all.NeedsHeap || u.NeedsHeap,
+				all.UnboundedStack || u.UnboundedStack, max(all.LargestFrame, u.LargestFrame),
+			}, true
 		}
 	}
 	return all, ok

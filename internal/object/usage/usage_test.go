@@ -33,7 +33,7 @@ func TestWhatTheCompilerMakes(t *testing.T) {
 	}
 	source, unbounded := string(fixture(t, "kernels.cu")), Usage{UnboundedStack: true}
 	for macro, want := range map[string]Usage{
-		"PLAIN": {}, "CALLS": {}, "POINTER_TO_LEAF": {}, "SYSTEM_CALLS": {Prints: true},
+		"PLAIN": {}, "CALLS": {}, "POINTER_TO_LEAF": {}, "SYSTEM_CALLS": {Prints: true, NeedsPrintBuffer: true, NeedsHeap: true},
 		"RECURSION": unbounded, "MUTUAL_RECURSION": unbounded, "RECURSION_BY_POINTER": unbounded, "ALLOCA": unbounded,
 	} {
 		for _, target := range targets {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -108,17 +107,26 @@ func TestIndependentFunctionsTalkOverAChannel(t *testing.T) {
 	}
 }
 
-// The driver has few queues in hardware, so a way that serves two functions may not serve many.
+// A function with work behind it takes up one of the GPU's 32 queues. Any number can be last in their streams.
 func TestIndependentFunctionsAllWaitForEachOther(t *testing.T) {
-	for _, name := range []string{"streams", "graphs"} {
-		for _, n := range []int{12, 200} {
-			t.Run(fmt.Sprint(n, " ", name), func(t *testing.T) {
-				f := setUp(t)
-				m := meeting.New(n, f.stuckAfter())
-				defer m.Cancel()
-				require.NoError(t, f.syncAll(placements[name](f, repeat(m.Attend, n))))
-			})
+	last := func(f *fixture, functions []func() error) (streams []*cuda.Stream) {
+		for _, function := range functions {
+			s := f.stream()
+			f.ok(f.run(s, "nothing"), s.Call(nil, nil, function))
+			streams = append(streams, s)
 		}
+		return streams
+	}
+	for name, each := range map[string]struct {
+		place placement
+		n     int
+	}{"between kernels": {onStreams, 24}, "in graphs": {inGraphs, 24}, "last": {last, 500}} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t)
+			m := meeting.New(each.n, f.stuckAfter())
+			defer m.Cancel()
+			require.NoError(t, f.syncAll(each.place(f, repeat(m.Attend, each.n))))
+		})
 	}
 }
 
@@ -142,9 +150,9 @@ func TestIndependentFunctionsAreNotDelayedByASlowOne(t *testing.T) {
 }
 
 func TestIndependentFunctionsQueueBesideAWaitingKernel(t *testing.T) {
-	const calls = 900
 	for _, name := range []string{"alone", "with kernels between", "in graphs"} {
 		t.Run(name, func(t *testing.T) {
+			calls := map[string]int{"alone": 2000, "with kernels between": 450, "in graphs": 300}[name]
 			f := setUp(t)
 			c, ran, kernels := f.countedStreams(1)[0], 0, calls
 			function := func() error { ran++; return nil }

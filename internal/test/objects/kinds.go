@@ -80,7 +80,7 @@ var kinds = []Kind{
 	{Name: "stream with cuBLAS", Cost: TensOfMilliseconds, Loads: AtFirst, make: library(multiply)},
 	{Name: "stream with cuSOLVER", Cost: TensOfMilliseconds, Loads: AtFirst, make: library(factorise)},
 	{Name: "stream with cuFFT", Cost: TensOfMilliseconds, Loads: AtFirst, make: library(transform)},
-	{Name: "cuFFT plan", Cost: TensOfMilliseconds, Loads: AtFirst, make: library(transformByPlan)},
+	{Name: "cuFFT plan", Cost: TensOfMilliseconds, Loads: Always, make: library(transformByPlan)},
 }
 
 // Kinds lists those that dev can make.

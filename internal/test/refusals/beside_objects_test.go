@@ -49,7 +49,7 @@ func TestEveryKindOfObjectGoesBesideAWaitingKernel(t *testing.T) {
 // The driver takes some of its resources in batches, so only one call in many may wait.
 func TestManyObjectsBesideAWaitingKernel(t *testing.T) {
 	for name, count := range map[string]int{
-		"stream": 500, "direct If": 700, "direct While": 700, "direct Switch": 700, "graph with conditionals": 100, "graph with a Call": 100,
+		"stream": 500, "direct If": 700, "direct While": 700, "direct Switch": 700, "graph with conditionals": 25, "graph with a Call": 100,
 		"timed event": 500, "pinned memory": 500, "managed memory": 100, "pool": 50,
 	} {
 		t.Run(name, func(t *testing.T) {

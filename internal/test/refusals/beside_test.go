@@ -23,10 +23,10 @@ var (
 	// mayWait are the only calls that may always wait for an unrelated kernel. Even they must hold up nobody else.
 	mayWait = oneOf(
 		// These load code. A new communicator loads NCCL's.
-		`cuda.Device.(Compile|CompileContext|Link|Load|Split)`, `nccl.(Join|JoinAll|JoinID|Comm.Split)`,
+		`cuda.Device.(Compile|CompileContext|Link|Load|Split)`, `nccl.(Join|JoinAll|JoinID|Comm.Split)`, `fft.NewPlan`,
 		`cuda.Device.Trim`,
 		// These are defined as waiting for all the Device's work.
-		`cuda.Device.(Sync|SyncContext|Close|CloseContext)`,
+		`cuda.Device.(Sync|SyncContext|Close|CloseContext)`, `nccl.Comm.(Close|Shutdown)`,
 	)
 	// mayWaitAtFirst load code on their first use, or spend longer on the host than a Watch allows.
 	mayWaitAtFirst = oneOf(

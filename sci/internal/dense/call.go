@@ -16,7 +16,6 @@ import (
 type Call struct {
 	Stream *cuda.Stream
 
-	name  string
 	owner operand.Call
 	err   error
 	// finally copies staged results to where they belong.
@@ -25,7 +24,7 @@ type Call struct {
 
 // Begin starts the call with that name, such as "blas.Gemm".
 func Begin(s *cuda.Stream, name string) *Call {
-	c := &Call{Stream: s, name: name, owner: *operand.Begin(s, name)}
+	c := &Call{Stream: s, owner: *operand.Begin(s, name)}
 	if s.Device() == nil {
 		c.Failf(cuda.ErrInvalid, "the Stream is nil or a zero value; use Device.Stream or Device.NewStream")
 	} else if !c.owner.StreamIsOpen() {

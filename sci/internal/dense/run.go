@@ -17,7 +17,7 @@ func (c *Call) OnCPU() bool { return c.OK() && c.Stream.Device().IsCPU() }
 // Native calls f with the stream's handle of a library, to enqueue work on the operands.
 func (c *Call) Native(handles *nvlib.Handles, o Operands, f func(*nvlib.Handle) error) {
 	if c.OK() {
-		c.Check(handles.Run(c.Stream, c.name, buffers(o.Reads), buffers(o.Writes), f))
+		c.Check(handles.Run(c.Stream, buffers(o.Reads), buffers(o.Writes), f))
 	}
 }
 

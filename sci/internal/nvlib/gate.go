@@ -3,6 +3,9 @@ package nvlib
 import (
 	"context"
 	"hash/maphash"
+	"math/bits"
+	"regexp"
+	"strings"
 
 	"go.uber.org/multierr"
 
@@ -14,46 +17,71 @@ import (
 // The libraries load each kernel at its first use, and free memory when their objects are destroyed. Both wait for all of the
 // GPU's work and hold up every other stream, so they are done when the GPU is idle.
 
-// A Use stands for the kernels that a call needs, as far as can be told from outside the library.
-type Use struct {
-	Name    string
-	Variant uint64
+// hostOnly matches the functions that only compute sizes, or keep settings.
+var hostOnly = regexp.MustCompile(`_bufferSize|Set[A-Z]|(Create|Destroy)[A-Z]`)
+
+// A paramKind says what about an argument a library may choose its kernel by.
+type paramKind uint8
+
+const (
+	choice paramKind = iota
+	size
+	address
+)
+
+func kindOf(param string) paramKind {
+	switch {
+	case strings.Contains(param, "*") || param == "handle" || param == "stream":
+		return address
+	case param == "int" || param == "i64" || param == "size_t" || strings.HasSuffix(param, "long long"):
+		return size
+	}
+	return choice
 }
 
 var seed = maphash.MakeSeed()
 
-// Variant hashes what a Use depends on.
-func Variant[T comparable](value T) uint64 { return maphash.Comparable(seed, value) }
+// Key hashes whatever decides which kernels a call needs.
+func Key[T comparable](value T) uint64 { return maphash.Comparable(seed, value) }
 
-func (u Use) key(reads, writes []*cuda.Buffer) uint64 {
-	key := unexposed.Mix(maphash.String(seed, u.Name), u.Variant)
-	for _, buffers := range [...][]*cuda.Buffer{reads, writes} {
-		for _, b := range buffers {
-			key = unexposed.LayoutClass(key, b)
+// key stands for the kernels that a call needs, as far as can be told from outside. It goes by each size's power of four
+// and alignment: more would make a program whose sizes vary wait for the GPU again and again.
+func (f *Function) key(args []int) uint64 {
+	var classes [maxArguments]uint8
+	for i, arg := range args[:min(len(args), len(f.kinds))] {
+		switch f.kinds[i] {
+		case choice:
+			classes[i] = uint8(arg)
+		case size:
+			classes[i] = uint8((bits.Len(uint(arg))+2)/2<<2 | (bits.TrailingZeros(uint(arg)|8)+1)/2)
+		case address:
+			classes[i] = uint8(min(1, arg&15))
 		}
 	}
-	return key
+	return Key(f) ^ Key(classes)
+}
+
+// Call is Frame.Call, which the first time for such arguments waits for the GPU to be idle.
+func (h *Handle) Call(f *Function, args ...int) error {
+	if f == nil || !f.loads {
+		return h.Frame.Call(f, args...)
+	}
+	return h.owner.FirstUse(f.key(args), f, func() error { return h.Frame.Call(f, args...) })
+}
+
+// FirstUse runs a call of f, and waits for the GPU to be idle unless one with that key has been made. It belongs inside
+// Stream.Native, which can itself wait for calls that the gate holds.
+func (o Owner) FirstUse(key uint64, f *Function, call func() error) error {
+	return o.gate.FirstUse(key, f.Name, call)
 }
 
 // Native is Stream.Native for our libraries' calls.
-func Native(s *cuda.Stream, u Use, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
-	gate, key := unexposed.Gate(s.Device()), u.key(reads, writes)
-	if s.Capturing() { // Another goroutine's task could break a recording that waits for its turn.
-		return blameDevice(s, gate.FirstUse(key, u.Name, func() error { return s.Native(reads, writes, f) }))
-	}
-	// Native itself can wait for calls that the gate holds, so it comes first.
-	return blameDevice(s, s.Native(reads, writes, func(stream uintptr) error {
-		return gate.FirstUse(key, u.Name, func() error { return f(stream) })
-	}))
+func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
+	return blameDevice(s, s.Native(reads, writes, f))
 }
 
-// Prepare runs f, which makes a library's state for s, with the context current.
-func Prepare(s *cuda.Stream, u Use, f func() error) error {
-	return Native(outside(s), u, nil, nil, func(uintptr) error { return f() })
-}
-
-// Plan is Prepare for what may wait for the whole GPU each time, and leaves work on the default stream. Our streams do
-// not wait for that one.
+// Plan runs f, which makes an FFT plan for s. That may wait for the whole GPU each time, and leaves work on the default stream,
+// for which our streams do not wait.
 func Plan(s *cuda.Stream, name string, f func() error) error {
 	dev := s.Device()
 	return blameDevice(s, outside(s).Native(nil, nil, func(uintptr) (err error) {

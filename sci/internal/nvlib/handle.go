@@ -2,7 +2,6 @@ package nvlib
 
 import (
 	"io"
-	"reflect"
 	"sync"
 
 	"github.com/gocudacore/cuda"
@@ -33,14 +32,13 @@ type Handle struct {
 }
 
 // Run calls f with the handle of s, locked and set to that stream. reads and writes are as for Stream.Native.
-// name is the caller's, which with f and the operands stands for the kernels that the library will need.
-func (k *Handles) Run(s *cuda.Stream, name string, reads, writes []*cuda.Buffer, f func(*Handle) error) error {
+func (k *Handles) Run(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(*Handle) error) error {
 	local, err := s.Local(k, func() (io.Closer, error) { return k.create(s) })
 	if err != nil {
 		return err
 	}
 	h := local.(*Handle)
-	return Native(s, Use{name, uint64(reflect.ValueOf(f).Pointer())}, reads, writes, func(stream uintptr) error {
+	return Native(s, reads, writes, func(stream uintptr) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if err := h.follow(stream); err != nil {
@@ -67,7 +65,7 @@ func (k *Handles) create(s *cuda.Stream) (io.Closer, error) {
 		h.Raw = closed.Handle
 		return h, nil
 	}
-	return h, Prepare(s, Use{Name: k.Create.Name}, func() error {
+	return h, Native(outside(s), nil, nil, func(uintptr) error {
 		raw, address := h.Result()
 		err := h.Call(k.Create, address)
 		h.Raw = int(*raw)

@@ -37,11 +37,11 @@ func New(component *locate.Component, statusPrefix string, statuses map[int]stri
 // Declare adds a function that returns a status. params is its C parameter list, in which i64 and size_t are
 // 64-bit integers, handle, stream and anything with a star are addresses, and the rest are 32-bit integers.
 func (l *Library) Declare(name, params string) *Function {
-	f := &Function{Name: name, Params: params, library: l}
+	f := &Function{Name: name, Params: params, library: l, loads: !hostOnly.MatchString(name)}
 	for param := range strings.SplitSeq(params, ", ") {
 		wide := strings.Contains(param, "*") || param == "i64" || param == "size_t" || strings.HasSuffix(param, "long long") ||
 			param == "handle" || param == "stream"
-		f.Narrow = append(f.Narrow, !wide)
+		f.Narrow, f.kinds = append(f.Narrow, !wide), append(f.kinds, kindOf(param))
 	}
 	l.Functions = append(l.Functions, f)
 	return f
@@ -103,6 +103,9 @@ type Function struct {
 	// Narrow says which parameters have at most 32 bits.
 	Narrow []bool
 
+	kinds []paramKind
+	// loads is set if it may launch a kernel, which the library loads at its first use.
+	loads   bool
 	library *Library
 	address atomic.Pointer[byte]
 }

@@ -6,6 +6,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -97,22 +98,51 @@ func (g *Gate) whenDrained(ctx context.Context, drain func(context.Context) erro
 	}
 	g.countWaiting(self, 1)
 	defer g.countWaiting(self, -1)
+	for {
+		if err := g.takeTurn(ctx, drain, f); !errors.Is(err, errYielded) {
+			return err
+		}
+	}
+}
+
+var errYielded = errors.New("a recording goes first")
+
+func (g *Gate) takeTurn(ctx context.Context, drain func(context.Context) error, f func()) error {
 	select {
 	case g.turn <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	g.owner.Store(self)
+	g.owner.Store(goroutine.ID())
 	defer func() {
 		g.open()
 		g.owner.Store(0)
 		<-g.turn
 	}()
-	err := drain(ctx)
-	if err == nil {
-		f()
+	if err := drain(ctx); err != nil {
+		return err
 	}
-	return err
+	if g.othersRecord() {
+		return errYielded
+	}
+	f()
+	return nil
+}
+
+// othersRecord reports whether a goroutine waits for its turn in the middle of a recording, which the owner's task could
+// break. An owner that is recording too only loads code.
+func (g *Gate) othersRecord() (others bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for c := range g.sections {
+		if c.stream.recording && g.waiting[c.goroutine] > 0 {
+			if c.goroutine == g.owner.Load() {
+				return false
+			}
+			others = true
+		}
+	}
+	return others
 }
 
 func (g *Gate) countWaiting(id uintptr, delta int) {

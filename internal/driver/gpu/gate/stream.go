@@ -55,6 +55,8 @@ type Kind uint8
 const (
 	// Work may take any time.
 	Work Kind = iota
+	// Waiting is a wait for an event, and is held as Work is.
+	Waiting
 	// Brief is an event, an allocation or a free.
 	Brief
 	// Recording is for a graph. Some tasks would break the recording.

@@ -24,6 +24,10 @@ __global__ void sequence(u32 *words, i64 count, u64 seed, u64 offset, const u32 
     if (first >= count) return;
     const u64 number = offset / 4 + thread_index();
     const Block block = philox(seed, number >> 16, u32(number & 0xffff), replay ? *replay : 0);
+    if (first >= 0 && first + 4 <= count && u64(words + first) % sizeof(uint4) == 0) {
+        *(uint4 *)(words + first) = make_uint4(block.word[0], block.word[1], block.word[2], block.word[3]);
+        return;
+    }
 #pragma unroll
     for (int k = 0; k < 4; k++)
         if (first + k >= 0 && first + k < count) words[first + k] = block.word[k];

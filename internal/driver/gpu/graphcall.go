@@ -1,0 +1,70 @@
+//go:build linux && cgo
+
+package gpu
+
+// #include "nodes.h"
+import "C"
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/gocudacore/cuda/internal/driver"
+)
+
+// A graphCall is a graph's host function. Its node sets the word reached, waits for the word after that, and clears that one.
+// The driver's own host nodes share one thread, and with a few dozen enqueued it holds up every launch.
+type graphCall struct {
+	c        *Context
+	function *driver.HostFunc
+	reached  driver.Ptr
+	// launches counts those whose call has yet to end.
+	launches atomic.Int64
+}
+
+func (b *builder) addCall(f *driver.HostFunc) error {
+	reached, err := b.c.whole.takeSignal()
+	if err != nil {
+		return err
+	}
+	wordAt(reached + 4).Store(0)
+	b.calls, b.outside = append(b.calls, &graphCall{c: b.c.whole, function: f, reached: reached}), true
+	_, err = b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, dst: C.CUdeviceptr(reached)})
+	return err
+}
+
+// launched follows each launch of the graph. Those run one after another.
+func (call *graphCall) launched() {
+	if call.launches.Add(1) > 1 {
+		return
+	}
+	go func() {
+		for more := true; more; more = call.launches.Add(-1) > 0 {
+			if call.c.poller.Wait(context.Background(), uintptr(call.reached), call) == nil {
+				wordAt(call.reached).Store(0)
+				call.function.Run()
+				wordAt(call.reached + 4).Store(1)
+			}
+		}
+	}()
+}
+
+// Done implements poll.Probe.
+func (call *graphCall) Done() (bool, error) {
+	if err := call.c.lost(); err != nil {
+		return false, err
+	}
+	return wordAt(call.reached).Load() != 0, nil
+}
+
+// Release implements poll.Probe.
+func (*graphCall) Release() {}
+
+// freeCalls is for those of a graph that is not running, and never will be again.
+func freeCalls(calls []*graphCall) {
+	for _, call := range calls {
+		if call.c.lost() == nil { // Otherwise its function may be running still.
+			call.c.putSignal(call.reached)
+		}
+	}
+}
