@@ -256,7 +256,7 @@ func (s *Stream) Call(reads, writes []*Buffer, f func() error) error {
 //
 // On the CPU device the handle is only a name, and no C library can use it.
 func (s *Stream) Native(reads, writes []*Buffer, f func(stream uintptr) error) (err error) {
-	return s.do("Native", func(w *core.Work) error { return w.Native(coreBuffers(reads), coreBuffers(writes), f) })
+	return s.do("Native", func(w *core.Work) error { return w.Native(coreBuffers(reads), coreBuffers(writes), true, f) })
 }
 
 // Local returns a library's state for this stream, such as a cuBLAS handle, and calls create the first time that

@@ -73,6 +73,7 @@ func (b *batch) nextNative() error {
 			b.reads = append(b.reads, o.src)
 		}
 	}
+	unexposed.MayWait(s)
 	return s.Native(b.reads[reads:], b.writes[writes:], b.entered)
 }
 

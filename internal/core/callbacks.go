@@ -52,8 +52,8 @@ func (t *Task) RunHostFunction(f func() error) {
 	t.Done(<-done)
 }
 
-// Native calls f now, with the context current, to enqueue a C library's work.
-func (w *Work) Native(reads, writes []*Buffer, f func(stream uintptr) error) error {
+// Native calls f now, with the context current, to enqueue a C library's work. lasting is as for Queue.Handle.
+func (w *Work) Native(reads, writes []*Buffer, lasting bool, f func(stream uintptr) error) error {
 	if f == nil {
 		return errclass.Nil("function")
 	}
@@ -72,7 +72,7 @@ func (w *Work) Native(reads, writes []*Buffer, f func(stream uintptr) error) err
 		return err
 	}
 	return w.OnRealQueue(func(q *Queue) error {
-		handle, err := q.Handle()
+		handle, err := q.Handle(lasting)
 		if err != nil {
 			return err
 		}

@@ -115,7 +115,7 @@ func (b *Buffer) joinUsers() (handle uintptr, err error) {
 		q = b.Life.Dev.Stream.State
 	}
 	err = q.whileAlive(func() (err error) {
-		if handle, err = q.Handle(); err != nil {
+		if handle, err = q.Handle(true); err != nil {
 			return err
 		}
 		for _, other := range users {

@@ -89,38 +89,52 @@ func (l *locals) fill(key any, entry *local, create func() (io.Closer, error)) (
 	return value, nil
 }
 
-// A promptCloser is a library's state whose Close makes no call that waits for the device. Any other might.
-type promptCloser interface{ ClosesPromptly() }
+// A PromptCloser is a library's state whose Close makes no call that waits for the device. Any other might.
+type PromptCloser interface{ ClosesPromptly() }
 
-// idleWait is how long a stream's release waits to close its state, before it leaves that for later.
+// idleWait is how long a stream's release waits for an idle GPU, before it leaves its state for later. The gate waits as
+// long for that state's Close, which is users' code.
 const idleWait = 100 * time.Millisecond
 
-// close closes the state of a finished queue, newest first, and then calls done.
-func (l *locals) close(q *Queue, done func()) {
+// close closes the state of a finished queue, newest first. It returns before that if the GPU is busy.
+func (l *locals) close(d *Device) {
 	if len(l.created) == 0 {
-		done()
 		return
 	}
-	d, prompt := q.Dev, !slices.ContainsFunc(l.created, func(c io.Closer) bool {
-		_, ok := c.(promptCloser)
-		return !ok
-	})
-	closeNow := func() { l.closeAll(d) }
-	d.gpu.captures.Outside(func() {
-		defer done()
-		if prompt {
-			closeNow()
-			return
+	closed := make(chan struct{})
+	closeAll := func() {
+		d.gpu.captures.Outside(func() {
+			defer close(closed)
+			l.closeAll(d)
+		})
+	}
+	if !slices.ContainsFunc(l.created, func(c io.Closer) bool {
+		_, prompt := c.(PromptCloser)
+		return !prompt
+	}) {
+		closeAll()
+		<-closed
+		return
+	}
+	task := func() error {
+		returned := make(chan struct{})
+		go func() {
+			defer close(returned)
+			closeAll()
+		}()
+		select {
+		case <-returned:
+		case <-time.After(idleWait):
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), idleWait)
-		defer cancel()
-		if d.Gate().WhenIdle(ctx, "closing a stream", closeNow) != nil {
-			d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
-				d.gpu.captures.Outside(closeNow)
-				return nil
-			})})
-		}
-	})
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
+	defer cancel()
+	if d.Gate().WhenIdle(ctx, "closing a stream", func() { _ = task() }) == nil { // task cannot fail.
+		<-closed
+	} else {
+		d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(task)})
+	}
 }
 
 func (l *locals) closeAll(d *Device) {

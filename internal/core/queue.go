@@ -41,6 +41,7 @@ type Queue struct {
 
 	// handle is 0 until Handle has returned it, unless the stream is borrowed.
 	handle   atomic.Uintptr
+	lasting  atomic.Bool
 	Priority int
 	parent   *Queue // of a branch of Parallel
 	// shared has no timeline in a capture.
@@ -121,15 +122,19 @@ func (d *Device) openQueue(q *Queue) error {
 	return nil
 }
 
-// Handle returns the driver's, for C code. The caller holds q.
-func (q *Queue) Handle() (uintptr, error) {
-	if handle := q.handle.Load(); handle != 0 {
+// Handle returns the driver's, for C code. lasting is for code that may keep it after the stream is closed, which is any
+// but ours. The caller holds q.
+func (q *Queue) Handle(lasting bool) (uintptr, error) {
+	if handle := q.handle.Load(); handle != 0 && (!lasting || q.lasting.Load()) {
 		return handle, nil
 	}
-	handle, err := q.Driver.Handle()
+	handle, err := q.Driver.Handle(lasting)
 	if err == nil {
-		q.Dev.gpu.streams.alias(q.shared, handle)
+		if q.Borrowed == nil {
+			q.Dev.gpu.streams.alias(q.shared, handle)
+		}
 		q.handle.Store(handle)
+		q.lasting.CompareAndSwap(false, lasting)
 	}
 	return handle, err
 }
@@ -138,7 +143,7 @@ func (q *Queue) Handle() (uintptr, error) {
 func (q *Queue) HandleIfOpen() (handle uintptr, err error) {
 	if q, err = q.Real(); err == nil {
 		err = q.whileAlive(func() (err error) {
-			handle, err = q.Handle()
+			handle, err = q.Handle(true)
 			return err
 		})
 	}
@@ -340,10 +345,9 @@ func (q *Queue) destroy() {
 	if q.parent == nil && !d.registry.closing.Load() { // Device.Close returns them
 		q.logFailures(q.removeFailures(false)...)
 	}
-	q.locals.close(q, func() {
-		d.gpu.streams.close(q)
-		q.report(multierr.Combine(q.checkpoints.destroy(), q.allocEvents.destroy(), q.Borrowed.destroy(), q.Driver.Destroy(), q.Retire()))
-	})
+	q.locals.close(d)
+	d.gpu.streams.close(q)
+	q.report(multierr.Combine(q.checkpoints.destroy(), q.allocEvents.destroy(), q.Borrowed.destroy(), q.Driver.Destroy(), q.Retire()))
 }
 
 // keepInterval is how often kept values are handed to the poller; doing it at each launch would cost an event.

@@ -64,8 +64,9 @@ type Context interface {
 type Stream interface {
 	// ID tells open streams apart. A borrowed stream's is its handle.
 	ID() uintptr
-	// Handle is never 0, 1 or 2 for a stream made by NewStream. It can cost the stream more than ID does.
-	Handle() (uintptr, error)
+	// Handle is never 0, 1 or 2 for a stream made by NewStream. It is valid until Destroy and, if lasting is set, for as
+	// long as the context. Both cost the driver memory.
+	Handle(lasting bool) (uintptr, error)
 	// Native is Context.Bind for C code that enqueues through Handle, which must have been called.
 	Native(f func() error) error
 	// MayWait says that the next work may wait for what the program does later.

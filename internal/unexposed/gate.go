@@ -35,3 +35,19 @@ func SyncDefaultStream(d *cuda.Device) error {
 	}
 	return multierr.Append(s.Sync(context.Background()), s.Destroy())
 }
+
+// Native stands for Stream.Native, for a library that does not use the handle after the stream is closed.
+func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
+	inner := func(buffers []*cuda.Buffer) []*core.Buffer { return *(*[]*core.Buffer)(unsafe.Pointer(&buffers)) }
+	return (*core.Stream)(unsafe.Pointer(s)).Do("Native", func(w *core.Work) error { return w.Native(inner(reads), inner(writes), false, f) })
+}
+
+// MayWait says that s is about to get work that waits for other processes, or for other goroutines.
+func MayWait(s *cuda.Stream) {
+	if q := queue(s); q.Capture == nil {
+		q.Driver.MayWait()
+	}
+}
+
+// A PromptCloser is Stream.Local state whose Close does not wait for the device.
+type PromptCloser = core.PromptCloser

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gocudacore/cuda/internal/unexposed"
+
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/sci/internal/cufft"
 	"github.com/gocudacore/cuda/sci/internal/dense"
@@ -20,7 +22,9 @@ type planCache struct {
 	mu    sync.Mutex
 	frame *nvlib.Frame
 	owner nvlib.Owner
-	plans []*nativePlan // the most recently used last
+	// captured is set for a capture's, whose plans all stay for its graph.
+	captured, closed bool
+	plans            []*nativePlan // the most recently used last
 }
 
 type nativePlan struct {
@@ -51,7 +55,7 @@ type cacheKey struct{}
 // acquire finds or makes a plan of the call's stream, which lasts until it is released. It is nil on failure.
 func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
 	local, err := c.Stream.Local(cacheKey{}, func() (io.Closer, error) {
-		return &planCache{frame: new(nvlib.Frame), owner: nvlib.OwnerOf(c.Stream)}, nil
+		return &planCache{frame: new(nvlib.Frame), owner: nvlib.OwnerOf(c.Stream), captured: c.Stream.Capturing()}, nil
 	})
 	if c.Check(err); err != nil {
 		return nil, nil
@@ -62,7 +66,7 @@ func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
 	}
 	plan := &nativePlan{key: key, users: 1}
 	if closed, ok := cache.owner.Reuse(key.kind()); ok {
-		plan.handle, plan.workBytes = closed.Handle, closed.Bytes
+		plan.handle, plan.workBytes = closed.Handle, closed.WorkBytes
 	} else if c.Check(nvlib.Plan(c.Stream, "planning an FFT", plan.create)); !c.OK() {
 		if plan.handle != 0 {
 			cache.owner.Destroy("", plan.object())
@@ -71,6 +75,11 @@ func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
 	}
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
+	if cache.closed {
+		cache.owner.Destroy(key.kind(), plan.object())
+		c.Failf(cuda.ErrClosed, "the Stream is closed")
+		return nil, nil
+	}
 	cache.plans = append(cache.plans, plan)
 	return cache, plan
 }
@@ -78,7 +87,7 @@ func acquire(c *dense.Call, key planKey) (*planCache, *nativePlan) {
 func (k planKey) kind() string { return fmt.Sprint("FFT ", k) }
 
 func (p *nativePlan) object() nvlib.Object {
-	return nvlib.Object{Handle: p.handle, Destroy: cufft.Destroy, Bytes: p.workBytes}
+	return nvlib.Object{Handle: p.handle, Destroy: cufft.Destroy, WorkBytes: p.workBytes}
 }
 
 func (pc *planCache) find(key planKey) *nativePlan {
@@ -124,16 +133,15 @@ func (pc *planCache) native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func
 	})
 }
 
-// release ends a use of plan. It destroys that plan if asked, or else the oldest if there are too many. A capture's plans
-// stay, for its graph.
-func (pc *planCache) release(s *cuda.Stream, plan *nativePlan, destroy bool) {
-	if victim := pc.leave(plan, destroy, s.Capturing()); victim != nil {
+// release ends a use of plan. It destroys that plan if asked, or else the oldest if there are too many.
+func (pc *planCache) release(plan *nativePlan, destroy bool) {
+	if victim := pc.leave(plan, destroy); victim != nil {
 		pc.owner.Destroy("", victim.object()) // It may still be running, so no other stream can have it.
 	}
 }
 
 // leave ends a use of plan, and returns the plan to destroy, if there is one.
-func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan {
+func (pc *planCache) leave(plan *nativePlan, destroy bool) *nativePlan {
 	pc.mu.Lock()
 	defer pc.mu.Unlock()
 	plan.users--
@@ -145,7 +153,7 @@ func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan 
 		}
 	}
 	switch {
-	case keepAll || pc.plans == nil: // Close has taken them all.
+	case pc.captured || pc.closed:
 		return nil
 	case destroy && plan.users == 0:
 		victim = plan
@@ -160,12 +168,14 @@ func (pc *planCache) leave(plan *nativePlan, destroy, keepAll bool) *nativePlan 
 func (pc *planCache) Close() error {
 	pc.mu.Lock()
 	plans := pc.plans
-	pc.plans = nil
+	pc.plans, pc.closed = nil, true
 	pc.mu.Unlock()
 	for _, plan := range plans {
 		pc.owner.Destroy(plan.key.kind(), plan.object())
 	}
 	return nil
 }
+
+var _ unexposed.PromptCloser = (*planCache)(nil)
 
 func (*planCache) ClosesPromptly() {}

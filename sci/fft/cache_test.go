@@ -17,15 +17,16 @@ func TestOpenPlansLeaveTheCacheItsRoom(t *testing.T) {
 		use(1000 + i)
 	}
 	for i := range maxPlans {
-		assert.Nil(t, cache.leave(use(1+i), false, false))
+		assert.Nil(t, cache.leave(use(1+i), false))
 	}
-	assert.Nil(t, cache.leave(cache.find(planKey{batch: 1}), false, false))
+	assert.Nil(t, cache.leave(cache.find(planKey{batch: 1}), false))
 	oldest := cache.plans[2*maxPlans]
 	assert.Equal(t, 2, oldest.key.batch)
-	assert.Same(t, oldest, cache.leave(use(99), false, false))
+	assert.Same(t, oldest, cache.leave(use(99), false))
 	assert.Nil(t, cache.find(planKey{batch: 2}))
 
 	own := cache.plans[0]
-	assert.Same(t, own, cache.leave(own, true, false))
-	assert.Nil(t, cache.leave(use(100), true, true), "a capture's plans stay")
+	assert.Same(t, own, cache.leave(own, true))
+	cache.captured = true
+	assert.Nil(t, cache.leave(use(100), true), "a capture's plans stay")
 }

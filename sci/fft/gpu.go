@@ -16,7 +16,7 @@ func (f *transform) onGPU(c *dense.Call, out, in, work *cuda.Buffer) {
 	if plan == nil {
 		return
 	}
-	defer cache.release(c.Stream, plan, false)
+	defer cache.release(plan, false)
 	reads, writes, direction := []*cuda.Buffer{in}, []*cuda.Buffer{out}, cufft.Forward
 	if plan.workBytes > 0 {
 		if work == nil {

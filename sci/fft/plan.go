@@ -23,7 +23,6 @@ type Plan struct {
 	shape     []int
 	closed    atomic.Bool
 
-	stream *cuda.Stream
 	cache  *planCache
 	native *nativePlan // nil on the CPU device, and for an empty array
 }
@@ -34,7 +33,7 @@ func NewPlan(s *cuda.Stream, kind Kind, t cuda.DType, shape []int, opts *Options
 	_, err := strides.RowMajor(max(1, t.Size()), shape)
 	c.Check(err)
 	f := newTransform(c, kind, t, shape, opts)
-	p := &Plan{transform: f, t: t, shape: slices.Clone(shape), stream: s}
+	p := &Plan{transform: f, t: t, shape: slices.Clone(shape)}
 	if c.OK() && !c.OnCPU() && !slices.Contains(f.outShape, 0) {
 		in := f.expected(f.inShape, kind == RealInverse || t != f.in || !slices.Equal(shape, f.inShape))
 		p.cache, p.native = acquire(c, f.key(in, f.expected(f.outShape, false)))
@@ -85,13 +84,13 @@ func (p *Plan) WorkBytes() int {
 	return p.native.workBytes
 }
 
-// Close frees the Plan's tables, once the GPU is idle. Closing that stream frees them too.
+// Close frees the Plan's tables, once the GPU is idle. Closing its stream frees them too.
 func (p *Plan) Close() error {
 	if p == nil || p.transform == nil {
 		return errclass.InCallOf("", "fft.Plan.Close", errclass.Invalid("the Plan is nil or a zero value; use NewPlan"))
 	}
 	if !p.closed.Swap(true) && p.native != nil {
-		p.cache.release(p.stream, p.native, true)
+		p.cache.release(p.native, true)
 	}
 	return nil
 }

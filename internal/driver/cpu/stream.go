@@ -74,10 +74,10 @@ type borrowedStream struct{ *stream }
 
 func (borrowedStream) Destroy() error { return nil }
 
-func (s *stream) ID() uintptr                 { return s.handle }
-func (s *stream) Handle() (uintptr, error)    { return s.handle, nil }
-func (s *stream) Native(f func() error) error { return s.device.Bind(f) }
-func (s *stream) MayWait()                    {}
+func (s *stream) ID() uintptr                  { return s.handle }
+func (s *stream) Handle(bool) (uintptr, error) { return s.handle, nil }
+func (s *stream) Native(f func() error) error  { return s.device.Bind(f) }
+func (s *stream) MayWait()                     {}
 
 func (s *stream) Capturing() (bool, error) { return false, nil }
 

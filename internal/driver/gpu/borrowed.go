@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gocudacore/cuda/internal/driver"
 )
@@ -16,6 +17,20 @@ type latestEvent struct {
 	// mu keeps the event from being freed between a load and its watch.
 	mu    sync.Mutex
 	event atomic.Pointer[event]
+	// unrecorded is the time since processStart of work that no event follows yet, or 0.
+	unrecorded atomic.Int64
+}
+
+// recordPatience is how long such work counts as running, in case the call that enqueued it has failed.
+const recordPatience = time.Second
+
+var processStart = time.Now()
+
+// awaitRecord comes between enqueuing work on a borrowed stream and leaving it.
+func (s *stream) awaitRecord() {
+	if s != s.c.probe { // whose users wait for it at once
+		s.latest.unrecorded.Store(int64(time.Since(processStart)))
+	}
 }
 
 func (l *latestEvent) is(e driver.Event) bool { return driver.Event(l.event.Load()) == e }
@@ -46,6 +61,9 @@ func (l *latestEvent) watch() (watchedEvent, bool) {
 }
 
 func (l *latestEvent) Idle() bool {
+	if at := time.Duration(l.unrecorded.Load()); at != 0 && time.Since(processStart)-at < recordPatience {
+		return false
+	}
 	e, ok := l.watch()
 	if !ok {
 		return true

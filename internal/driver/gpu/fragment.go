@@ -38,7 +38,7 @@ const fragmentBranches = 2
 const movableChildren = 12090
 
 func (s *stream) BeginFragment() error {
-	handle, err := s.Handle()
+	handle, err := s.Handle(false)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func warnIfSlow(what string) (stop func() bool) {
 	}).Stop
 }
 
-// firstUses has the keys of those that have succeeded.
+// firstUses has the key of each FirstUse that has succeeded.
 type firstUses struct {
 	mu   sync.RWMutex
 	keys map[uint64]struct{}
@@ -97,8 +97,8 @@ func (c gateDriver) DestroyStream(handle uintptr) error {
 	return c.released("cuStreamDestroy", c.brief.do(func() C.CUresult { return C.gc_cuStreamDestroy(c.handle, C.CUstream(handle)) }))
 }
 
-func (c gateDriver) Idle(handle uintptr, exposed bool) bool {
-	if exposed { // A query would break the recording.
+func (c gateDriver) Idle(handle uintptr, fixed bool) bool {
+	if fixed { // A query would break the recording.
 		if recording, err := c.capturing(C.CUstream(handle)); c.ended(recording, err) {
 			return true
 		}
@@ -121,6 +121,17 @@ func (c gateDriver) Wait(ctx context.Context, handle uintptr) {
 		err = multierr.Append(err, e.Destroy())
 	}
 	c.ended(true, err)
+}
+
+func (c gateDriver) Follow(next, first uintptr) error {
+	e, err := c.newEvent(false)
+	if err != nil {
+		return err
+	}
+	if err = c.check("cuEventRecord", C.gc_cuEventRecord(c.handle, e.handle, C.CUstream(first))); err == nil {
+		err = c.check("cuStreamWaitEvent", C.gc_cuStreamWaitEvent(c.handle, C.CUstream(next), e.handle, 0))
+	}
+	return multierr.Append(err, e.Destroy())
 }
 
 // Reserve instantiates a graph of that size and destroys it, which takes a fifth of the memory that streams would.

@@ -24,8 +24,9 @@ func (c *Context) AllocExportable(bytes int) (driver.Ptr, error) {
 
 // FreeExportable implements driver.Handles. It is not reused, as another process may still have it open.
 func (c *Context) FreeExportable(p driver.Ptr) error {
-	c.gate.Later(driver.Release{Object: unpooledBlock{c: c, kind: driver.Device, ptr: p}})
-	return nil
+	found, err := c.Locate(p)
+	c.gate.Later(driver.Release{Object: unpooledBlock{c: c, kind: driver.Device, ptr: p}, Bytes: found.Bytes})
+	return c.unlessLost(err)
 }
 
 // DescribeMemory implements driver.Handles.

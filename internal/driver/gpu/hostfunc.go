@@ -22,14 +22,24 @@ import (
 // hostCalls are a stream's. A stream that waits for a word takes up one of the GPU's few queues, so that wait is
 // enqueued only when other work follows. Until then the Calls are hidden from the driver.
 type hostCalls struct {
-	hidden atomic.Bool
-	// latest is nil until the first Call.
-	latest atomic.Pointer[hostCall]
-	// mu is held to change those, and so while the wait is enqueued.
-	mu sync.Mutex
-	// ended counts those that have.
+	// ahead sends calls that enqueue through enterAfterCalls.
+	ahead atomic.Bool
+	// hidden is the Call with which the stream's work ends, if the driver does not know of it.
+	hidden atomic.Pointer[hostCall]
+
+	// mu is held to change those and the rest, and so while the wait is enqueued.
+	mu     sync.Mutex
+	latest *hostCall
+	// ended is a word that counts the Calls that have ended.
 	ended driver.Ptr
+
+	// unfinished has a token for each Call that has not.
+	unfinished     chan struct{}
+	makeUnfinished sync.Once
 }
+
+// maxUnfinishedCalls bounds a stream's goroutines, as a full queue would.
+const maxUnfinishedCalls = 2048
 
 type hostCall struct {
 	number uint32
@@ -45,20 +55,19 @@ func (call *hostCall) isDone() bool {
 	}
 }
 
-// pending returns the Call with which the stream's work ends, if that is hidden.
-func (h *hostCalls) pending() *hostCall {
-	if h.hidden.Load() {
-		return h.latest.Load()
-	}
-	return nil
-}
-
 func (s *stream) Call(f *driver.HostFunc) error {
 	if err := s.c.lost(); err != nil {
 		return err
 	}
-	if err := s.addCall(f); err != nil || s.fixed.Load() == 0 {
+	h := &s.calls
+	h.makeUnfinished.Do(func() { h.unfinished = make(chan struct{}, maxUnfinishedCalls) })
+	h.unfinished <- struct{}{}
+	if err := s.addCall(f); err != nil {
+		<-h.unfinished
 		return err
+	}
+	if s.fixed.Load() == 0 {
+		return nil
 	}
 	return s.revealCalls() // C code can enqueue without us.
 }
@@ -75,18 +84,21 @@ func (s *stream) addCall(f *driver.HostFunc) (err error) {
 		}
 	}
 	var reached *event
-	if !h.hidden.Load() {
+	if h.hidden.Load() == nil {
+		h.ahead.Store(true)
+		s.gate.AwaitCalls()
 		if reached, err = s.recordForCall(); err != nil {
 			return err
 		}
 	}
-	previous, call := h.latest.Load(), &hostCall{number: 1, done: make(chan struct{})}
+	previous, call := h.latest, &hostCall{number: 1, done: make(chan struct{})}
 	if previous != nil {
 		call.number += previous.number
 	}
-	h.latest.Store(call)
-	h.hidden.Store(true)
+	h.latest = call
+	h.hidden.Store(call)
 	go func(ended *atomic.Uint32) {
+		defer func() { <-h.unfinished }()
 		defer close(call.done)
 		defer ended.Store(call.number)
 		if previous != nil {
@@ -138,21 +150,25 @@ func (s *stream) enterAfterCalls() (C.CUstream, error) {
 	if err != nil {
 		return 0, err
 	}
-	if call := h.pending(); call != nil && !call.isDone() {
+	if call := h.hidden.Load(); call != nil && !call.isDone() {
 		s.depth.left.Add(-1) // The next operation makes up for it.
 		status := C.gc_cuStreamWaitValue32(s.c.handle, on, C.CUdeviceptr(h.ended), C.uint32_t(call.number), C.CU_STREAM_WAIT_VALUE_GEQ)
 		if err := s.c.check("cuStreamWaitValue32", status); err != nil {
 			s.leave()
 			return 0, err
 		}
+		if s.borrowed {
+			s.awaitRecord()
+		}
 	}
-	h.hidden.Store(false)
+	h.hidden.Store(nil)
+	h.ahead.Store(false)
 	return on, nil
 }
 
 // revealCalls makes whatever is enqueued through the handle wait for the Calls so far.
 func (s *stream) revealCalls() error {
-	if !s.calls.hidden.Load() {
+	if !s.calls.ahead.Load() {
 		return nil
 	}
 	_, err := s.enterAfterCalls()
@@ -164,7 +180,7 @@ func (s *stream) revealCalls() error {
 
 // awaitCalls spares a copy that will wait anyway from revealing them.
 func (s *stream) awaitCalls() {
-	if call := s.calls.pending(); call != nil {
+	if call := s.calls.hidden.Load(); call != nil {
 		<-call.done
 	}
 }
@@ -174,5 +190,9 @@ func (s *stream) releaseCalls() error {
 	if s.calls.ended == 0 {
 		return nil
 	}
-	return s.whenDone(func() { s.c.putSignal(s.calls.ended) })
+	return s.whenDone(func() {
+		if s.c.lost() == nil { // Otherwise a Call may be running still.
+			s.c.putSignal(s.calls.ended)
+		}
+	})
 }

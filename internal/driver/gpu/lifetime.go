@@ -109,8 +109,8 @@ func retainPrimary(ordinal int) (*Context, error) {
 // undoStart destroys what a failed start made, as another library may keep the context from being reset.
 func (c *Context) undoStart() (err error) {
 	for _, b := range []builtin{c.mover, c.setCondition, c.watcher} {
-		if b.module != 0 {
-			err = multierr.Append(err, c.unload(b.module))
+		if b.module != nil {
+			err = multierr.Append(err, b.module.Release())
 		}
 	}
 	return multierr.Combine(err, c.destroyOwnPools(), statusError("cuDevicePrimaryCtxRelease", C.gc_cuDevicePrimaryCtxRelease(0, c.device)))
@@ -196,8 +196,9 @@ var errGivenBack = errclass.Closed("Device")
 // giveBack releases the context, which destroys all that is in it. If another library holds it too, it takes it again
 // and keeps what it has there, such as streams whose handles that library may have.
 func (c *Context) giveBack() error {
+	err := c.gate.Flush(context.Background())
 	return c.whenIdle(context.Background(), "giving the GPU back", func() error {
-		err := multierr.Append(c.gate.Flush(context.Background()), c.destroyShares())
+		err = multierr.Append(err, c.destroyShares())
 		c.waits.Lock()
 		defer c.waits.Unlock()
 		survived, failure := c.releasePrimary()

@@ -143,7 +143,7 @@ func (c *Context) loadImage(data []byte) (*module, error) {
 // A builtin is one of the back end's own kernels, or why it could not be loaded: a driver without its PTX compiler
 // can still do everything else.
 type builtin struct {
-	module   C.CUmodule
+	module   *module
 	function driver.Function
 	err      error
 }
@@ -152,7 +152,7 @@ type builtin struct {
 func (b *builtin) load(c *Context, ptx []byte, name string) error {
 	m, err := c.loadImage(ptx)
 	if err == nil {
-		b.module = m.handle
+		b.module = m
 		_, err = m.loadFunctions()
 	}
 	if err == nil {
@@ -235,14 +235,20 @@ func (m *module) Unload() (err error) {
 			printing.close()
 		}
 	}
-	m.c.gate.Later(driver.Release{Object: driver.ReleaseFunc(func() error { return m.c.unload(m.handle) }), Exclusive: true})
+	m.c.gate.Later(driver.Release{Object: m, Exclusive: m.uses.Prints})
 	return err
 }
 
-func (c *Context) unload(handle C.CUmodule) error {
+// Release implements driver.Releaser.
+func (m *module) Release() error {
+	c := m.c
 	c.updating.Lock()
 	defer c.updating.Unlock()
-	return c.released("cuModuleUnload", c.withoutWaits(func() C.CUresult { return C.gc_cuModuleUnload(c.handle, handle) }))
+	unload := func() C.CUresult { return C.gc_cuModuleUnload(c.handle, m.handle) }
+	if m.uses.Prints {
+		return c.released("cuModuleUnload", c.withoutWaits(unload))
+	}
+	return c.released("cuModuleUnload", unload())
 }
 
 func cString(s string) *C.char { return chars([]byte(s + "\x00")) }

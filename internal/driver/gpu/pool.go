@@ -110,7 +110,8 @@ func (c *Context) NewPool(config driver.PoolConfig) (driver.Pool, error) {
 	if err != nil {
 		return nil, multierr.Append(err, p.Destroy())
 	}
-	if p.reusable.Store(!config.Shareable); config.Shareable {
+	p.reusable.Store(!config.Shareable)
+	if config.Shareable {
 		ownPools.Store(poolKey{c, config.ID}, p)
 	}
 	return p, nil

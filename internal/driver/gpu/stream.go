@@ -25,8 +25,7 @@ import (
 const perThreadStream = 2
 
 type stream struct {
-	c *Context
-	// gate has the handle.
+	c        *Context
 	gate     *gate.Stream
 	id       uintptr
 	borrowed bool
@@ -112,11 +111,11 @@ func mapped(address uintptr) bool {
 func (s *stream) ID() uintptr { return s.id }
 func (s *stream) MayWait()    { s.gate.MayWait() }
 
-func (s *stream) Handle() (uintptr, error) {
-	if handle := s.fixed.Load(); handle != 0 {
-		return handle, nil
+func (s *stream) Handle(lasting bool) (uintptr, error) {
+	if s.borrowed {
+		return s.id, nil
 	}
-	handle, err := s.gate.Fix()
+	handle, err := s.gate.Fix(lasting)
 	if err != nil {
 		return 0, err
 	}
@@ -129,6 +128,9 @@ func (s *stream) Native(f func() error) error {
 		return err
 	}
 	defer s.gate.BeginSection(gate.Work)()
+	if s.borrowed {
+		defer s.awaitRecord()
+	}
 	return s.c.Bind(f)
 }
 
@@ -184,6 +186,9 @@ func (s *stream) Launch(l *driver.Launch) error {
 		return err
 	}
 	status := C.gc_launch_plain(s.c.handle, on, f.handle, shapeOf(l), chars(l.Args), f.argumentBytes)
+	if s.borrowed {
+		s.awaitRecord()
+	}
 	s.leave()
 	return s.c.check("cuLaunchKernelEx", status)
 }
@@ -226,6 +231,9 @@ func (s *stream) Record(e driver.Event) error {
 
 // record needs turn.
 func (s *stream) record(on C.CUstream, e *event) C.CUresult {
+	if s.borrowed {
+		s.latest.unrecorded.Store(0)
+	}
 	status := C.gc_cuEventRecord(s.c.handle, e.handle, on)
 	if s.borrowed && status == C.CUDA_SUCCESS {
 		s.latest.set(e)

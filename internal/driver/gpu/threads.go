@@ -49,10 +49,13 @@ const fewStreams = 16
 
 // enter begins a call that enqueues, and leave ends it. They bound the threads in such calls, on all streams together.
 func (s *stream) enter(kind gate.Kind) (C.CUstream, error) {
-	if s.calls.hidden.Load() {
+	on, err := s.admit(kind)
+	// A Call sets this and then waits for the calls in progress, so at least one side sees the other.
+	if s.calls.ahead.Load() && err == nil {
+		s.leave()
 		return s.enterAfterCalls()
 	}
-	return s.admit(kind)
+	return on, err
 }
 
 func (s *stream) admit(kind gate.Kind) (C.CUstream, error) {
@@ -76,6 +79,9 @@ func (s *stream) enqueue(kind gate.Kind, name string, call func(C.CUstream) C.CU
 		return err
 	}
 	status := call(on)
+	if s.borrowed && kind == gate.Work {
+		s.awaitRecord()
+	}
 	s.leave()
 	return s.c.check(name, status)
 }

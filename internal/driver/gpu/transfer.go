@@ -76,6 +76,9 @@ func (s *stream) upload(dst driver.Ptr, src []byte, onlyIfIdle, wait bool) (C.CU
 		return 0, err
 	}
 	defer s.leave()
+	if s.borrowed {
+		defer s.awaitRecord()
+	}
 	s.uploads++
 	upload := func(budget C.long) C.CUresult {
 		return C.gc_upload(s.c.handle, on, C.CUdeviceptr(dst), chars(src), C.size_t(len(src)), flag(onlyIfIdle),

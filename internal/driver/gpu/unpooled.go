@@ -131,5 +131,10 @@ func (b unpooledBlock) Release() error {
 		return c.released("cuMemFreeHost", C.gc_cuMemFreeHost(c.handle, C.HostAddress(b.ptr)))
 	}
 	memory := b.ptr.HostBytes(b.bytes)
-	return multierr.Append(c.unregister(unsafe.Pointer(&memory[0])), syscall.Munmap(memory))
+	// After a fault nothing waits for a host function, which may still be using the memory.
+	err := c.unregister(unsafe.Pointer(&memory[0]))
+	if c.lost() != nil {
+		return nil
+	}
+	return multierr.Append(err, syscall.Munmap(memory))
 }

@@ -53,7 +53,7 @@ func (s *stream) Sync(ctx context.Context) error {
 }
 
 func (s *stream) startSync(ctx context.Context) (poll.Rest, error) {
-	if call := s.calls.pending(); call != nil {
+	if call := s.calls.hidden.Load(); call != nil {
 		return func(ctx context.Context) error {
 			select {
 			case <-call.done:
@@ -94,7 +94,7 @@ func (s *stream) query(ask func(C.CUstream) C.CUresult) (bool, error) {
 
 // Idle implements driver.Idler.
 func (s *stream) Idle() (bool, error) {
-	if call := s.calls.pending(); call != nil {
+	if call := s.calls.hidden.Load(); call != nil {
 		return call.isDone(), s.c.lost()
 	}
 	return s.query(func(on C.CUstream) C.CUresult { return s.c.spinOnStream(on, 0) })
@@ -110,7 +110,7 @@ func (s *stream) joinPoller(ctx context.Context) (rest poll.Rest, err error) {
 }
 
 func (s *stream) After(f func()) error {
-	if call := s.calls.pending(); call != nil {
+	if call := s.calls.hidden.Load(); call != nil {
 		go func() {
 			<-call.done
 			f()
@@ -129,7 +129,7 @@ func (s *stream) After(f func()) error {
 	return err
 }
 
-// whenDone is After for a stream that may be borrowed, and destroyed by its owner. If the device is lost it never calls f.
+// whenDone is After for a stream that may be borrowed, and destroyed by its owner.
 func (s *stream) whenDone(f func()) error {
 	if !s.borrowed {
 		return s.c.unlessLost(s.After(f))

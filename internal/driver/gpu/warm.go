@@ -47,8 +47,8 @@ func (c *Context) launchOnce(done *atomic.Bool, ptx []byte) error {
 			err = c.probe.Sync(context.Background())
 		}
 	}
-	if b.module != 0 {
-		err = multierr.Append(err, (&module{c: c, handle: b.module}).Unload())
+	if b.module != nil {
+		err = multierr.Append(err, b.module.Unload())
 	}
 	done.Store(err == nil)
 	return err

@@ -3,6 +3,7 @@
 package api_test
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"testing"
@@ -110,4 +111,47 @@ func TestTheLastCloseGivesTheContextBack(t *testing.T) {
 	counts.Retains[0].Add(1)
 	require.NoError(t, dev.Close())
 	assert.EqualValues(t, 2, retains(), "while another library holds it, so do we")
+}
+
+func TestALoadDoesNotWaitForALocalsClose(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev := openGPU(t, 0)
+	s, closing, loaded := must(dev.NewStream(nil)), make(closeSignal), make(chan struct{})
+	defer close(loaded)
+	must(s.Local(0, func() (io.Closer, error) {
+		return closerFunc(func() error {
+			defer func() { <-loaded }()
+			return closing.Close()
+		}), nil
+	}))
+	require.NoError(t, s.Close())
+	<-closing
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	_, err := dev.CompileContext(ctx, scenarioSource, nil)
+	require.NoError(t, err)
+}
+
+func TestNoLoadMeetsAWrappedStreamsWork(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev, counts := openGPU(t, 0), must(inject.OpenHollowCounts())
+	s, code := must(dev.WrapStream(1)), must(cuda.Compile(scenarioSource, &cuda.CompileOptions{Arch: "sm_90"}))
+	ctx, cancel := context.WithTimeout(t.Context(), 5*settle)
+	defer cancel()
+	loaded := make(chan struct{})
+	go func() {
+		defer close(loaded)
+		for ctx.Err() == nil {
+			assert.NoError(t, must(dev.Load(code)).Close())
+		}
+	}()
+	for ctx.Err() == nil {
+		require.NoError(t, cmp.Or(s.Call(nil, nil, func() error { return nil }), s.Sync()))
+	}
+	<-loaded
+	assert.Zero(t, counts.Stalls.Load())
 }

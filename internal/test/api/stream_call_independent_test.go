@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -176,5 +177,21 @@ func TestIndependentFunctionsQueueBesideAWaitingKernel(t *testing.T) {
 			require.NoError(t, w.Release(func() error { return cmp.Or(c.s.Sync(), c.reaches(kernels)) }))
 			assert.Equal(t, calls, ran)
 		})
+	}
+}
+
+func TestSyncCoversALaunchThatMeetsAnotherGoroutinesCall(t *testing.T) {
+	f := setUp(t)
+	b := must(f.s.AllocPinned(cuda.Int32, 1))
+	count := must(cuda.HostSlice[int32](b))
+	count[0] = 0
+	for round := range int32(500) {
+		called := make(chan error)
+		go func() { called <- f.s.Call(nil, nil, func() error { return nil }) }()
+		for range round % 50 {
+			runtime.Gosched()
+		}
+		f.ok(f.run(f.s, "bump", b, 1), <-called, f.s.Sync())
+		require.Equal(t, round+1, count[0])
 	}
 }

@@ -265,7 +265,7 @@ func (l *Libcuda) emptyCaches(ordinal int) error {
 			if err != nil {
 				return 0, err
 			}
-			return s.Handle()
+			return s.Handle(true)
 		})
 	}
 	takeAll(l, "pool", func() (driver.Pool, error) { return ctx.(driver.Pooler).NewPool(driver.PoolConfig{Kind: driver.Device}) })

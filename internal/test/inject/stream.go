@@ -42,7 +42,9 @@ func (s *stream) MayWait() {
 	s.inner.MayWait()
 }
 
-func (s *stream) Handle() (uintptr, error) { return ask(s.tracked, "Stream.Handle", s.inner.Handle) }
+func (s *stream) Handle(lasting bool) (uintptr, error) {
+	return ask(s.tracked, "Stream.Handle", func() (uintptr, error) { return s.inner.Handle(lasting) })
+}
 
 func (s *stream) Native(f func() error) error {
 	return s.do("Stream.Native", func() error { return s.inner.Native(f) })

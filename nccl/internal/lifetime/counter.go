@@ -3,6 +3,8 @@ package lifetime
 import (
 	"io"
 
+	"github.com/gocudacore/cuda/internal/unexposed"
+
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
@@ -28,5 +30,7 @@ func (c counted) Close() error {
 	c.open.Add(-1)
 	return nil
 }
+
+var _ unexposed.PromptCloser = counted{}
 
 func (counted) ClosesPromptly() {}

@@ -77,20 +77,20 @@ func (o Owner) FirstUse(key uint64, f *Function, call func() error) error {
 
 // Native is Stream.Native for our libraries' calls.
 func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr) error) error {
-	return blameDevice(s, s.Native(reads, writes, f))
+	return blameDevice(s, unexposed.Native(s, reads, writes, f))
 }
 
 // Plan runs f, which makes an FFT plan for s. That may wait for the whole GPU each time, and leaves work on the default stream,
 // for which our streams do not wait.
 func Plan(s *cuda.Stream, name string, f func() error) error {
 	dev := s.Device()
-	return blameDevice(s, outside(s).Native(nil, nil, func(uintptr) (err error) {
+	return Native(outside(s), nil, nil, func(uintptr) (err error) {
 		_ = unexposed.Gate(dev).WhenIdle(context.Background(), name, func() { err = f() }) // Only the context can fail it.
 		if err != nil {
 			return err
 		}
 		return unexposed.SyncDefaultStream(dev)
-	}))
+	})
 }
 
 func outside(s *cuda.Stream) *cuda.Stream {
@@ -112,8 +112,8 @@ func blameDevice(s *cuda.Stream, err error) error {
 type Object struct {
 	Handle  int
 	Destroy *Function
-	// Bytes is the work area that a plan needs.
-	Bytes int
+	// WorkBytes is the work area that a plan needs.
+	WorkBytes int
 
 	bind func(func() error) error
 }

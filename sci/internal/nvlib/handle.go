@@ -93,5 +93,7 @@ func (h *Handle) Close() error {
 	return nil
 }
 
-// ClosesPromptly marks state that needs no idle GPU to close.
+var _ unexposed.PromptCloser = (*Handle)(nil)
+
+// ClosesPromptly implements unexposed.PromptCloser.
 func (*Handle) ClosesPromptly() {}

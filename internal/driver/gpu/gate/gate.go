@@ -7,13 +7,10 @@ package gate
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gocudacore/cuda/internal/driver/poll"
 	"github.com/gocudacore/cuda/internal/sys/goroutine"
 )
 
@@ -21,10 +18,12 @@ import (
 type Driver interface {
 	CreateStream(Class) (handle uintptr, err error)
 	DestroyStream(handle uintptr) error
-	// Idle does not block. If exposed is set, others may be recording a graph on the stream.
-	Idle(handle uintptr, exposed bool) bool
+	// Idle does not block. If fixed is set, C code may be recording a graph on the stream.
+	Idle(handle uintptr, fixed bool) bool
 	// Wait returns when the stream's work so far is done, or ctx ends.
 	Wait(ctx context.Context, handle uintptr)
+	// Follow makes next wait for the work so far on first.
+	Follow(next, first uintptr) error
 	// Reserve makes the driver's tables grow until they have that much free. The GPU is idle.
 	Reserve(Room) error
 	// Report takes a failure that no caller is left to receive.
@@ -40,15 +39,14 @@ type Gate struct {
 	turn  chan struct{}
 	owner atomic.Uintptr
 
-	mu sync.Mutex
-	// While all is set, every call is held. Otherwise the work of slow streams is, and during a task that of any
-	// stream that may wait for the program.
-	all, inTask bool
-	slow        map[*Stream]struct{}
-	// heldSince is when all was last set.
-	heldSince time.Time
-	opened    signal
-	// waiting counts each goroutine's calls of Run.
+	mu    sync.Mutex
+	phase phase
+	// slow has the streams that did not drain at once.
+	slow map[*Stream]struct{}
+	// heldSince is when holdingAll last began. If that held anyone, it does not begin again before openUntil.
+	heldSince, openUntil time.Time
+	opened               signal
+	// waiting counts each goroutine's calls that wait for the turn, or have it.
 	waiting  map[uintptr]int
 	sections map[*section]struct{}
 	borrowed map[*Stream]struct{}
@@ -58,6 +56,18 @@ type Gate struct {
 	room     headroom
 }
 
+// A phase says whose calls are held. Each holds all that the one before does.
+type phase uint8
+
+const (
+	holdingNone phase = iota
+	// holdingSlow holds the work of slow streams.
+	holdingSlow
+	// holdingWaits also holds recordings, and the work of streams that may wait for the program.
+	holdingWaits
+	holdingAll
+)
+
 // New returns an open Gate.
 func New(d Driver) *Gate {
 	return &Gate{
@@ -66,42 +76,38 @@ func New(d Driver) *Gate {
 	}
 }
 
-const (
-	// briefHold is how long all streams are held, to see whether they drain.
-	briefHold = time.Millisecond
-	// longestHold is when a task stops holding the streams that drained that quickly.
-	longestHold = 3 * time.Millisecond
-	// trustedPatience is the most that a task holds a slow stream, and that a drain does until it has seen that stream's
-	// work end several times.
-	trustedPatience = 2 * time.Second
-	// A task waits this long for C code, which may be waiting for that task. It waits longer if it could break a recording.
-	sectionPatience   = time.Second
-	recordingPatience = 10 * time.Second
-)
+// longestHold is when a task stops holding all calls.
+const longestHold = 3 * time.Millisecond
 
 // Run calls task when no stream has work, and holds new work back meanwhile. It fails only if ctx ends before that.
-// The task may use streams, and call Run.
+// The task may use streams, and call Run. It must not wait for another goroutine.
 func (g *Gate) Run(ctx context.Context, task func()) error {
-	if g.owner.Load() == goroutine.ID() {
+	if g.inTask() {
 		task()
 		return nil
 	}
 	return g.whenDrained(ctx, g.drain, func() { g.runTask(task) })
 }
 
+func (g *Gate) inTask() bool { return g.owner.Load() == goroutine.ID() }
+
 // whenDrained calls f with every call held, if drain succeeds.
 func (g *Gate) whenDrained(ctx context.Context, drain func(context.Context) error, f func()) error {
-	self := goroutine.ID()
-	if g.owner.Load() == self {
-		f()
-		return nil
-	}
-	g.countWaiting(self, 1)
-	defer g.countWaiting(self, -1)
+	g.countWaiting(1)
+	defer g.countWaiting(-1)
 	for {
 		if err := g.takeTurn(ctx, drain, f); !errors.Is(err, errYielded) {
 			return err
 		}
+	}
+}
+
+func (g *Gate) countWaiting(delta int) {
+	self := goroutine.ID()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.waiting[self] += delta; g.waiting[self] == 0 {
+		delete(g.waiting, self)
 	}
 }
 
@@ -115,7 +121,7 @@ func (g *Gate) takeTurn(ctx context.Context, drain func(context.Context) error, 
 	}
 	g.owner.Store(goroutine.ID())
 	defer func() {
-		g.open()
+		g.hold(holdingNone)
 		g.owner.Store(0)
 		<-g.turn
 	}()
@@ -145,136 +151,75 @@ func (g *Gate) othersRecord() (others bool) {
 	return others
 }
 
-func (g *Gate) countWaiting(id uintptr, delta int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.waiting[id] += delta; g.waiting[id] == 0 {
-		delete(g.waiting, id)
-	}
-}
-
 // runTask lets short work go on beside a task that takes long. The driver may then wait for that work, but not for long.
-// In the end it lets all go on, as the task may be waiting for a call that is held.
 func (g *Gate) runTask(task func()) {
 	g.mu.Lock()
-	var timer *time.Timer
 	ended := false
-	timer = time.AfterFunc(time.Until(g.heldSince.Add(longestHold)), func() {
+	timer := time.AfterFunc(time.Until(g.heldSince.Add(longestHold)), func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		switch {
-		case ended:
-			return
-		case g.all:
-			g.all = false
-			timer.Reset(trustedPatience)
-		default:
-			g.inTask = false
-			clear(g.slow)
+		if !ended {
+			g.setPhase(holdingWaits)
 		}
-		g.opened.wake()
 	})
 	g.mu.Unlock()
 	defer func() {
+		timer.Stop()
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		ended = true
-		timer.Stop()
 	}()
 	task()
 }
 
-// drain holds a stream for longer than a moment only after it has seen that stream's work end by itself. So a kernel that
-// waits for a flag holds up nobody but the caller.
-func (g *Gate) drain(ctx context.Context) error {
-	for patience := time.Duration(0); ; {
-		busy := g.tryDrain(ctx, patience)
-		if len(busy) == 0 {
-			return nil
-		}
-		g.open()
-		start := time.Now()
-		for _, s := range busy {
-			s.wait(ctx)
-		}
-		time.Sleep(time.Until(start.Add(briefHold))) // so that those who were held get through
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		patience = max(2*patience, min(2*time.Since(start), trustedPatience))
-	}
-}
-
-// tryDrain returns the streams that were still busy after patience. If there are none, every call is held.
-func (g *Gate) tryDrain(ctx context.Context, patience time.Duration) (busy []*Stream) {
-	for deadline := time.Now().Add(patience); ; {
-		g.holdAll()
-		if busy = g.awaitIdle(ctx, time.Now().Add(briefHold), g.allBusy); len(busy) == 0 || time.Now().After(deadline) {
-			return busy
-		}
-		g.holdOnly(busy)
-		if busy = g.awaitIdle(ctx, deadline, g.slowBusy); len(busy) > 0 {
-			return busy
-		}
-	}
-}
-
-func (g *Gate) awaitIdle(ctx context.Context, deadline time.Time, list func() []*Stream) []*Stream {
-	for start := time.Now(); ; poll.Pause(time.Since(start)) {
-		g.mu.Lock()
-		busy := list()
+// hold changes the phase, and adds to the slow streams.
+func (g *Gate) hold(p phase, slow ...*Stream) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if rest := time.Until(g.openUntil); p == holdingAll && rest > 0 {
 		g.mu.Unlock()
-		if len(busy) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
-			return busy
-		}
+		time.Sleep(rest)
+		g.mu.Lock()
 	}
-}
-
-// allBusy and slowBusy need the lock.
-func (g *Gate) allBusy() []*Stream {
-	streams := slices.Collect(maps.Keys(g.borrowed))
-	for _, p := range g.pool.inUse {
-		streams = append(streams, p.users...)
-	}
-	return g.busyOf(streams)
-}
-
-func (g *Gate) slowBusy() []*Stream { return g.busyOf(slices.Collect(maps.Keys(g.slow))) }
-
-func (g *Gate) holdAll() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.all, g.inTask, g.heldSince = true, true, time.Now()
-	g.closed.Store(true)
-}
-
-// holdOnly lets all but the slow streams go on, and adds to those.
-func (g *Gate) holdOnly(slow []*Stream) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	for _, s := range slow {
 		g.slow[s] = struct{}{}
 	}
-	g.all, g.inTask = false, false
-	g.opened.wake()
+	g.setPhase(p)
 }
 
-func (g *Gate) open() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.closed.Store(false)
-	g.all, g.inTask = false, false
-	clear(g.slow)
-	g.opened.wake()
+// setPhase needs the lock.
+func (g *Gate) setPhase(p phase) {
+	switch now := time.Now(); {
+	case p == holdingAll:
+		g.heldSince = now
+	case g.phase == holdingAll && g.opened.awaited():
+		g.openUntil = now.Add(min(max(now.Sub(g.heldSince), briefHold), longestHold))
+	}
+	if p == holdingNone {
+		clear(g.slow)
+	}
+	if p < g.phase {
+		g.opened.wake()
+	}
+	g.phase = p
+	g.closed.Store(p != holdingNone)
+}
+
+// holds needs the lock.
+func (g *Gate) holds(s *Stream, kind Kind) bool {
+	_, slow := g.slow[s]
+	switch {
+	case g.phase == holdingAll:
+		return true
+	case kind == Brief:
+		return false
+	}
+	return slow || g.phase == holdingWaits && (kind == Recording || s.mayWait.Load())
 }
 
 // awaitOpen returns when a call of that kind may go on. It needs the lock, and lets go of it meanwhile.
 func (g *Gate) awaitOpen(s *Stream, kind Kind) {
-	for g.closed.Load() && g.owner.Load() != goroutine.ID() {
-		_, slow := g.slow[s]
-		if !g.all && (kind == Brief || !slow && (!g.inTask || kind != Recording && !s.mayWait.Load())) {
-			return
-		}
+	for g.holds(s, kind) && !g.inTask() {
 		opened := g.opened.next()
 		g.mu.Unlock()
 		<-opened
@@ -298,3 +243,5 @@ func (s *signal) wake() {
 		s.c = nil
 	}
 }
+
+func (s *signal) awaited() bool { return s.c != nil }

@@ -69,6 +69,11 @@ func (f *fakeGPU) Wait(ctx context.Context, handle uintptr) {
 	}
 }
 
+func (f *fakeGPU) Follow(next, first uintptr) error {
+	f.locked(func() { f.until[next] = f.until[first] })
+	return nil
+}
+
 func (f *fakeGPU) Reserve(Room) error {
 	f.locked(func() { f.reserves++ })
 	return nil
@@ -181,6 +186,67 @@ func TestATaskIsNotStarvedByWorkThatAlwaysOverlaps(t *testing.T) {
 	assert.False(t, g.hasQueued(1))
 }
 
+func TestATaskIsNotStarvedByNewStreams(t *testing.T) {
+	g, gpu := newGate(t)
+	var stop atomic.Bool
+	defer stop.Store(true)
+	go func() {
+		for ; !stop.Load(); time.Sleep(2 * time.Millisecond) {
+			s, _ := g.NewStream(Class{})
+			gpu.launch(s, 10*time.Millisecond)
+		}
+	}()
+	time.Sleep(10 * time.Millisecond)
+	finishes(t, func() { assert.NoError(t, g.Run(t.Context(), func() {})) })
+}
+
+// A pipeline ends each step only after it has enqueued the next, and so never drains.
+type pipeline struct{ begun, ended atomic.Int64 }
+
+func (p *pipeline) Idle() bool { return p.ended.Load() == p.begun.Load() }
+
+func (p *pipeline) Wait(ctx context.Context) {
+	for step := p.begun.Load(); p.ended.Load() < step && ctx.Err() == nil; {
+		time.Sleep(200 * time.Microsecond)
+	}
+}
+
+func TestWorkThatCannotDrainGoesOn(t *testing.T) {
+	g, _ := newGate(t)
+	p := new(pipeline)
+	p.begun.Store(1)
+	s := g.Borrow(8, p)
+	s.MayWait()
+	go func() { assert.Error(t, g.Run(t.Context(), func() {})) }()
+	finishes(t, func() {
+		for range 300 {
+			_, err := s.Enter(Work)
+			assert.NoError(t, err)
+			p.begun.Add(1)
+			s.Leave()
+			p.ended.Add(1)
+			time.Sleep(time.Millisecond)
+		}
+	})
+}
+
+func TestTasksInARowLetCallsThrough(t *testing.T) {
+	g, gpu := newGate(t)
+	s, launched := newStream(t, g), new(atomic.Bool)
+	var held <-chan struct{}
+	require.NoError(t, g.Run(t.Context(), func() {
+		held = inBackground(func() {
+			gpu.launch(s, 0)
+			launched.Store(true)
+		})
+	}))
+	for tasks := 0; !launched.Load(); tasks++ {
+		require.Less(t, tasks, 500)
+		require.NoError(t, g.Run(t.Context(), func() { time.Sleep(briefHold / 2) }))
+	}
+	<-held
+}
+
 func TestALongTaskHoldsOnlyWorkThatMayWait(t *testing.T) {
 	g, gpu := newGate(t)
 	short, waiting := newStream(t, g), newStream(t, g)
@@ -202,7 +268,7 @@ func TestALongTaskHoldsOnlyWorkThatMayWait(t *testing.T) {
 func TestATaskWaitsForCCodeUnlessThatWaitsForTheGate(t *testing.T) {
 	g, _ := newGate(t)
 	s := newStream(t, g)
-	_, err := s.Fix()
+	_, err := s.Fix(true)
 	require.NoError(t, err)
 	defer s.BeginSection(Recording)()
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
@@ -262,12 +328,41 @@ func TestStreamsShareOnlyWhileAllAreStuck(t *testing.T) {
 	}
 }
 
+func TestWorkThatMayWaitLeavesASharedStream(t *testing.T) {
+	g, gpu := newGate(t)
+	for range MaxStreams {
+		gpu.hold(newStream(t, g))
+	}
+	s := newStream(t, g)
+	before, _, end := gpu.launch(s, 0)
+	s.MayWait()
+	after, start, _ := gpu.launch(s, forever)
+	assert.NotEqual(t, before, after)
+	assert.False(t, start.Before(end))
+	assert.Equal(t, end, gpu.end(before))
+}
+
+func TestAHandleThatIsNotExposedGoesWithItsStream(t *testing.T) {
+	g, gpu := newGate(t)
+	defer gpu.hold(newStream(t, g))()
+	finishes(t, func() {
+		for range 3 * reserved.Streams {
+			s := newStream(t, g)
+			_, err := s.Fix(false)
+			assert.NoError(t, err)
+			s.Close()
+			g.DestroySpareStreams()
+		}
+	})
+	assert.Equal(t, 1, gpu.streams())
+}
+
 func TestAFixedHandleIsOneStreamsAndOutlivesIt(t *testing.T) {
 	g, gpu := newGate(t)
 	owners := map[uintptr]*Stream{}
 	for range 2 * MaxStreams {
 		s := newStream(t, g)
-		handle, err := s.Fix()
+		handle, err := s.Fix(true)
 		require.NoError(t, err)
 		require.Nil(t, owners[handle])
 		owners[handle] = s
@@ -327,7 +422,7 @@ func TestRoomIsWaitedForOnlyWhenNoneIsKnownToBeFree(t *testing.T) {
 	finishes(t, func() { all = take(reserved) })
 	waiter := inBackground(func() { take(Room{Streams: 1}) })
 	large := inBackground(func() {
-		_, err := g.WithRoom(t.Context(), reserved.plus(reserved, 1), nil, func() error {
+		_, err := g.WithRoom(t.Context(), reserved.plus(reserved), nil, func() error {
 			gpu.locked(func() { gpu.reserves = 0 })
 			assert.True(t, gpu.idle())
 			return nil

@@ -66,21 +66,64 @@ func (g *Gate) NewStream(class Class) (*Stream, error) {
 
 // attachSpare gives s one of the driver's streams that nobody is using. It needs the lock, and may let go of it.
 func (g *Gate) attachSpare(s *Stream) error {
-	o := &g.pool
-	o.movable++
-	p := o.takeSpare(s.class)
-	if p == nil {
-		g.mu.Unlock()
-		handle, err := g.driver.CreateStream(s.class)
-		g.mu.Lock()
-		if err != nil {
-			o.movable--
-			return err
-		}
-		p = &pooled{handle: handle, class: s.class}
+	p, err := g.takeUnused(s.class)
+	if err == nil {
+		g.pool.attach(s, p)
 	}
-	o.inUse = append(o.inUse, p)
-	p.attach(s)
+	return err
+}
+
+// takeUnused counts what it returns as movable. It needs the lock, and may let go of it.
+func (g *Gate) takeUnused(class Class) (*pooled, error) {
+	g.pool.movable++
+	if p := g.pool.takeSpare(class); p != nil {
+		return p, nil
+	}
+	g.mu.Unlock()
+	handle, err := g.driver.CreateStream(class)
+	g.mu.Lock()
+	if err != nil {
+		g.pool.movable--
+		return nil, err
+	}
+	return &pooled{handle: handle, class: class}, nil
+}
+
+// moveOut keeps work that may wait for the program from holding up those that s shares with. It takes a stream beyond
+// MaxStreams, if there is room. The caller has entered and has the lock, which moveOut may let go of.
+func (s *Stream) moveOut() error {
+	g := s.g
+	s.moving = make(chan struct{})
+	s.state.Or(moving)
+	defer func() {
+		s.state.And(^uint64(moving))
+		close(s.moving)
+		s.moving = nil
+	}()
+	g.mu.Unlock()
+	for start := time.Now(); s.state.Load()&calls != oneCall; {
+		poll.Pause(time.Since(start))
+	}
+	lease, hasRoom := g.take(Room{Streams: 1})
+	g.mu.Lock()
+	if !hasRoom {
+		return nil
+	}
+	s.lease = s.lease.join(lease)
+	p, err := g.takeUnused(s.class)
+	if err != nil {
+		return err
+	}
+	first := s.on.handle
+	g.mu.Unlock()
+	err = g.driver.Follow(p.handle, first)
+	g.mu.Lock()
+	if err != nil {
+		g.pool.retire(p, true)
+		return err
+	}
+	g.pool.detach(s)
+	g.pool.attach(s, p)
 	return nil
 }
 
@@ -89,7 +132,8 @@ func (o *pool) takeSpare(class Class) *pooled {
 	best := -1
 	for i, p := range slices.Backward(o.spare) {
 		if p.class == class && p.watchers == 0 && (best < 0 || p.exposed) {
-			if best = i; p.exposed {
+			best = i
+			if p.exposed {
 				break
 			}
 		}
@@ -102,8 +146,11 @@ func (o *pool) takeSpare(class Class) *pooled {
 	return p
 }
 
-func (p *pooled) attach(s *Stream) {
-	if s.on, p.users = p, append(p.users, s); len(p.users) > 1 {
+func (o *pool) attach(s *Stream, p *pooled) {
+	s.on, p.users = p, append(p.users, s)
+	if len(p.users) == 1 {
+		o.inUse = append(o.inUse, p)
+	} else {
 		for _, each := range p.users {
 			each.state.Or(shared)
 		}
@@ -112,18 +159,24 @@ func (p *pooled) attach(s *Stream) {
 	s.state.And(^uint64(unbound))
 }
 
-// detach follows the setting of s's flag unbound.
+// detach is for a Stream that nothing can enter by the quick way.
 func (o *pool) detach(s *Stream) {
 	p := s.on
 	s.on, p.users = nil, slices.DeleteFunc(p.users, func(each *Stream) bool { return each == s })
-	switch s.state.And(^uint64(shared)); len(p.users) {
+	s.state.And(^uint64(shared))
+	switch len(p.users) {
 	case 1:
 		p.users[0].state.And(^uint64(shared))
 	case 0:
-		o.inUse, o.spare = slices.DeleteFunc(o.inUse, func(each *pooled) bool { return each == p }), append(o.spare, p)
-		if o.stuck = false; !s.fixed {
-			o.movable--
-		}
+		o.retire(p, !s.fixed)
+	}
+}
+
+func (o *pool) retire(p *pooled, movable bool) {
+	o.inUse = slices.DeleteFunc(o.inUse, func(each *pooled) bool { return each == p })
+	o.spare, o.stuck = append(o.spare, p), false
+	if movable {
+		o.movable--
 	}
 }
 
@@ -169,7 +222,8 @@ func (s *Stream) tryBind(stuck bool) (bool, error) {
 		o.inUse = append(o.inUse[1:], p)
 		g.vacate(p, nil)
 	}
-	switch o.stuck = o.stuck || stuck; {
+	o.stuck = o.stuck || stuck
+	switch {
 	case s.on != nil:
 	case o.movable < MaxStreams:
 		if err := g.attachSpare(s); err != nil {
@@ -180,7 +234,7 @@ func (s *Stream) tryBind(stuck bool) (bool, error) {
 	default:
 		p := o.leastShared(s.class)
 		if p != nil {
-			p.attach(s)
+			o.attach(s, p)
 		} else if err := g.attachSpare(s); err != nil {
 			return false, err
 		}
@@ -204,13 +258,17 @@ func (o *pool) leastShared(class Class) (best *pooled) {
 	return best
 }
 
-// Fix returns a handle that is the Stream's alone until Close, and stays valid afterwards.
-func (s *Stream) Fix() (uintptr, error) {
+// Fix returns a handle that is the Stream's alone until Close. If exposed is set, it stays valid afterwards too.
+func (s *Stream) Fix(exposed bool) (uintptr, error) {
 	g := s.g
 	for start := time.Now(); ; poll.Pause(time.Since(start)) {
-		fixed, newlyExposed, err := s.tryFix()
-		if newlyExposed { // It no longer counts among MaxStreams, so the one that replaces it needs room.
-			_, err = g.WithRoom(context.Background(), Room{Streams: 1}, nil, func() error { return nil })
+		fixed, needsRoom, err := s.tryFix(exposed)
+		if needsRoom { // It no longer counts among MaxStreams, so another may be made in its place.
+			var lease Lease
+			lease, err = g.WithRoom(context.Background(), Room{Streams: 1}, nil, func() error { return nil })
+			g.mu.Lock()
+			s.lease = s.lease.join(lease)
+			g.mu.Unlock()
 		}
 		if fixed || err != nil {
 			return s.handle.Load(), err
@@ -219,7 +277,7 @@ func (s *Stream) Fix() (uintptr, error) {
 }
 
 // tryFix fails while s shares a stream that has work.
-func (s *Stream) tryFix() (fixed, newlyExposed bool, err error) {
+func (s *Stream) tryFix(exposed bool) (fixed, needsRoom bool, err error) {
 	g := s.g
 	if s.BeginQuery() != 0 {
 		defer s.EndQuery()
@@ -230,6 +288,9 @@ func (s *Stream) tryFix() (fixed, newlyExposed bool, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if s.fixed {
+		if s.on != nil {
+			s.on.exposed = s.on.exposed || exposed
+		}
 		return true, false, nil
 	}
 	if s.on == nil {
@@ -238,12 +299,13 @@ func (s *Stream) tryFix() (fixed, newlyExposed bool, err error) {
 		}
 	}
 	p := s.on
-	if g.vacate(p, s); len(p.users) > 1 {
+	g.vacate(p, s)
+	if len(p.users) > 1 || s.moving != nil {
 		return false, false, nil
 	}
 	g.pool.movable--
-	s.fixed, newlyExposed, p.exposed = true, !p.exposed, true
-	return true, newlyExposed, nil
+	s.fixed, needsRoom, p.exposed = true, !p.exposed, p.exposed || exposed
+	return true, needsRoom, nil
 }
 
 // Close does not wait. No call may be in progress.
@@ -251,23 +313,31 @@ func (s *Stream) Close() {
 	g := s.g
 	g.mu.Lock()
 	delete(g.borrowed, s)
-	if s.state.Or(unbound); s.on != nil {
+	s.state.Or(unbound)
+	lease := s.lease
+	if s.on != nil {
+		if s.on.exposed { // Its room is taken for good.
+			lease = Lease{}
+		}
 		g.pool.detach(s)
 	}
 	g.mu.Unlock()
 	g.destroySurplus(false)
+	if lease != (Lease{}) {
+		g.Return(lease, Room{})
+	}
 }
 
-// DestroySpareStreams leaves those that are exposed, and reports which shares have any.
-func (g *Gate) DestroySpareStreams() (exposedIn map[uintptr]bool) {
+// DestroySpareStreams leaves those that are exposed, and reports which shares still have streams.
+func (g *Gate) DestroySpareStreams() (shares map[uintptr]bool) {
 	g.destroySurplus(true)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	exposedIn = map[uintptr]bool{}
+	shares = map[uintptr]bool{}
 	for _, p := range slices.Concat(g.pool.spare, g.pool.inUse) {
-		exposedIn[p.class.Share] = true
+		shares[p.class.Share] = true
 	}
-	return exposedIn
+	return shares
 }
 
 // destroySurplus keeps about as many spare as are in use, so that a steady load makes no new ones.

@@ -19,8 +19,7 @@ const (
 	// For overdueAfter, releases wait for the GPU to fall idle by itself. They look every idleInterval.
 	overdueAfter = 2 * time.Second
 	idleInterval = 10 * time.Millisecond
-	// Releases run for briefHold and then pause for batchPause, and after longestPass they let slow streams go on too.
-	batchPause  = 4 * time.Millisecond
+	// Releases let short work go on after each briefHold, and slow streams after longestPass.
 	longestPass = 100 * time.Millisecond
 )
 
@@ -87,10 +86,10 @@ func (q *releases) remove(e *list.Element) *queued {
 	return r
 }
 
-// Flush runs the releases that are queued now. If ctx ends first, the rest stay queued, which is no failure.
+// Flush runs the releases that are queued now. If ctx ends first, or the caller is a task, they stay queued, which is no failure.
 func (g *Gate) Flush(ctx context.Context) (err error) {
 	last := g.lastQueued()
-	for g.hasQueued(last) {
+	for g.hasQueued(last) && !g.inTask() {
 		if g.whenDrained(ctx, g.drain, func() { err = multierr.Append(err, g.releasePass(last)) }) != nil {
 			break
 		}
@@ -124,7 +123,7 @@ func (g *Gate) releaseInBackground() {
 	defer cancel()
 	last := g.lastQueued()
 	ifIdle := func(ctx context.Context) error {
-		if len(g.awaitIdle(ctx, time.Now(), g.allBusy)) > 0 || len(g.tryDrain(ctx, 0)) > 0 {
+		if len(g.awaitIdle(ctx, time.Now(), g.allBusy)) > 0 || len(g.tryDrain(ctx, new(patience))) > 0 {
 			return errBusy
 		}
 		return nil
@@ -176,14 +175,11 @@ func (g *Gate) takeQueued(last uint64) *queued {
 // keepDrained lets those go on who have been held for long enough, and reports whether the GPU then drained again.
 func (g *Gate) keepDrained() bool {
 	g.mu.Lock()
-	held, fresh, awaited := g.all, time.Since(g.heldSince) < briefHold, g.opened.c != nil
+	fresh := g.phase == holdingAll && time.Since(g.heldSince) < briefHold
 	g.mu.Unlock()
-	if held && fresh {
+	if fresh {
 		return true
 	}
-	if awaited || !held {
-		g.holdOnly(nil)
-		time.Sleep(batchPause)
-	}
-	return len(g.tryDrain(context.Background(), 0)) == 0
+	g.hold(holdingSlow)
+	return len(g.tryDrain(context.Background(), new(patience))) == 0
 }

@@ -16,9 +16,8 @@ var reserved = Room{Streams: 192, Nodes: 2048}
 
 func (r Room) holds(need Room) bool { return need.Streams <= r.Streams && need.Nodes <= r.Nodes }
 
-func (r Room) plus(other Room, sign int) Room {
-	return Room{r.Streams + sign*other.Streams, r.Nodes + sign*other.Nodes}
-}
+func (r Room) plus(other Room) Room  { return Room{r.Streams + other.Streams, r.Nodes + other.Nodes} }
+func (r Room) minus(other Room) Room { return Room{r.Streams - other.Streams, r.Nodes - other.Nodes} }
 
 // headroom is what is known to be free.
 type headroom struct {
@@ -36,6 +35,14 @@ type Lease struct {
 	taken Room
 	// refills is 0 if nothing was taken.
 	refills uint64
+}
+
+// join keeps the later of two that a refill has come between.
+func (l Lease) join(later Lease) Lease {
+	if l.refills == later.refills {
+		later.taken = later.taken.plus(l.taken)
+	}
+	return later
 }
 
 // WithRoom calls create, which takes no more than need. If that is not known to be free, it waits until it is, or runs
@@ -90,14 +97,15 @@ func (g *Gate) take(need Room) (Lease, bool) {
 	if !h.free.holds(need) {
 		return Lease{}, false
 	}
-	if h.free = h.free.plus(need, -1); !h.planned && h.low() {
+	h.free = h.free.minus(need)
+	if !h.planned && h.low() {
 		h.planned = true
 		g.Later(driver.Release{Object: driver.ReleaseFunc(g.refillIfLow)})
 	}
 	return Lease{need, h.refills}, true
 }
 
-func (h *headroom) low() bool { return !h.free.plus(h.free, 1).holds(reserved) }
+func (h *headroom) low() bool { return !h.free.holds(Room{reserved.Streams / 2, reserved.Nodes / 2}) }
 
 func (g *Gate) refillIfLow() error {
 	h := &g.room
@@ -116,7 +124,7 @@ func (g *Gate) Refill() error {
 	g.mu.Lock()
 	unmade := max(0, MaxStreams-g.pool.movable)
 	g.mu.Unlock()
-	err := g.driver.Reserve(reserved.plus(Room{Streams: unmade}, 1))
+	err := g.driver.Reserve(reserved.plus(Room{Streams: unmade}))
 	h := &g.room
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -126,8 +134,8 @@ func (g *Gate) Refill() error {
 	return err
 }
 
-// Return follows the end of an object that took at least surely. What it was thought to need may have been more, and
-// cancels out only if no refill has come between.
+// Return gives back the room of an object that is gone. A lease may be for more than the object took, so after a refill
+// only surely counts, which is the least that it can have taken.
 func (g *Gate) Return(l Lease, surely Room) {
 	h := &g.room
 	h.mu.Lock()
@@ -135,9 +143,13 @@ func (g *Gate) Return(l Lease, surely Room) {
 	if l.refills == h.refills {
 		surely = l.taken
 	}
-	h.free = h.free.plus(surely, 1)
+	h.free = h.free.plus(surely)
 	h.changed.wake()
 }
 
 // Retry has those who wait in WithRoom try their other way again.
-func (g *Gate) Retry() { g.Return(Lease{}, Room{}) }
+func (g *Gate) Retry() {
+	g.room.mu.Lock()
+	defer g.room.mu.Unlock()
+	g.room.changed.wake()
+}

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gocudacore/cuda/internal/driver/poll"
+
 	"github.com/gocudacore/cuda/internal/sys/goroutine"
 )
 
@@ -23,17 +25,22 @@ type Stream struct {
 
 	// The Gate's lock guards the rest.
 	on *pooled
+	// moving is set during moveOut, and closed at its end.
+	moving chan struct{}
 	// fixed is set once C code may have the handle, and recording while that code's work is being recorded.
 	fixed, recording bool
+	// lease is the room that it took to be fixed.
+	lease Lease
 	// idleAt is 1 plus the count of calls when it was last seen to be idle.
 	idleAt uint64
 }
 
-// The parts of Stream.state: two flags, the queries and calls in progress, and the calls that have ever begun.
+// The parts of Stream.state: three flags, the queries and calls in progress, and the calls that have ever begun.
 const (
 	unbound  = 1 << 0
 	shared   = 1 << 1
-	oneQuery = 1 << 2
+	moving   = 1 << 2
+	oneQuery = 1 << 3
 	oneCall  = 1 << 16
 	oneBegun = 1 << 32
 
@@ -97,12 +104,30 @@ func (s *Stream) enterSlowly(kind Kind) (uintptr, error) {
 	g := s.g
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.awaitOpen(s, kind)
+	for g.awaitOpen(s, kind); s.moving != nil; g.awaitOpen(s, kind) {
+		moved := s.moving
+		g.mu.Unlock()
+		<-moved
+		g.mu.Lock()
+	}
 	if s.state.Load()&shared != 0 {
 		g.vacate(s.on, s)
 	}
 	s.state.Add(oneBegun + oneCall)
+	if s.state.Load()&shared != 0 && kind != Brief && s.mayWait.Load() {
+		if err := s.moveOut(); err != nil {
+			s.Leave()
+			return 0, err
+		}
+	}
 	return s.handle.Load(), nil
+}
+
+// AwaitCalls returns when no call is between Enter and Leave.
+func (s *Stream) AwaitCalls() {
+	for start := time.Now(); s.state.Load()&calls != 0; {
+		poll.Pause(time.Since(start))
+	}
 }
 
 // BeginQuery returns the handle to ask about, until EndQuery. If it returns 0, the stream has no work and needs no EndQuery.
@@ -116,6 +141,12 @@ func (s *Stream) BeginQuery() uintptr {
 
 // EndQuery undoes BeginQuery.
 func (s *Stream) EndQuery() { s.state.Add(^uint64(oneQuery - 1)) }
+
+const (
+	// A task waits this long for C code, which may be waiting for that task. It waits longer if it could break a recording.
+	sectionPatience   = time.Second
+	recordingPatience = 10 * time.Second
+)
 
 // A section is C code that enqueues on a stream by itself.
 type section struct {
@@ -167,7 +198,7 @@ func (s *Stream) idle(state uint64) bool {
 		return s.foreign.Idle()
 	case s.on == nil || s.recording || s.idleAt == begun && !s.fixed:
 		return true
-	case !s.g.driver.Idle(s.on.handle, s.on.exposed):
+	case !s.g.driver.Idle(s.on.handle, s.fixed):
 		return false
 	}
 	s.idleAt = begun
@@ -183,7 +214,7 @@ func (s *Stream) wait(ctx context.Context) {
 	g := s.g
 	g.mu.Lock()
 	p := s.on
-	if p == nil || s.recording || g.driver.Idle(p.handle, p.exposed) {
+	if p == nil || s.recording || g.driver.Idle(p.handle, s.fixed) {
 		g.mu.Unlock()
 		return
 	}

@@ -98,7 +98,7 @@ static long now(void) {
 }
 
 static stream *stream_of(CUstream handle) {
-	static stream legacy;
+	static stream legacy = {.context = 1};
 	return handle <= 2 ? &legacy : (stream *)handle;
 }
 
