@@ -42,7 +42,7 @@ __global__ void shown(char *s, size_t n) { printf("%s %p %llu %d\n", s, s, (unsi
 			image := code.Images[0]
 			assert.NotContains(t, code.Log, uncountedWarning, name)
 			assert.True(t, bytes.Contains(image.Data, []byte(printlimit.Symbol)), name)
-			assert.Equal(t, usage.Usage{Prints: true}, usage.Of(image.Format, image.Data, 90), name)
+			assert.Equal(t, usage.Usage{Prints: true, NeedsPrintBuffer: true}, usage.Of(image.Format, image.Data, 90), name)
 
 			kernels, globals, err := signature.FromImage(image.Format, image.Data)
 			require.NoError(t, err)

@@ -91,6 +91,9 @@ func (g *streamGroup) open(q *Queue, name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	q.shared = g.findOrAdd(q.Dev, q.Dev.streamKey(q.Driver.ID(), q.Dev.Properties.Ordinal), name)
+	if q.Borrowed == nil { // The driver's stream may have been a branch before.
+		q.shared.LeaveBranch()
+	}
 	queues := append(slices.Clip(*q.shared.queues.Load()), q)
 	q.shared.queues.Store(&queues)
 }

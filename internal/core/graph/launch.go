@@ -86,7 +86,6 @@ func (g *Graph) launch(w *core.Work, u *usage) (err error) {
 	}
 	for i, n := range g.hostNodes {
 		n.addLaunch(tasks[i])
-		w.Keep(n)
 	}
 	if err := g.executable.Launch(q.Driver); err != nil {
 		for _, n := range g.hostNodes {

@@ -279,6 +279,9 @@ func (t *Timeline) Fork(branches []*Timeline) {
 	}
 }
 
+// LeaveBranch undoes Fork.
+func (t *Timeline) LeaveBranch() { t.branch.Store(nil) }
+
 // beside reports whether t and other lie within different branches of one set.
 func (t *Timeline) beside(other *Timeline) bool {
 	for a := t.branch.Load(); a != nil; a = a.parent {

@@ -214,7 +214,7 @@ func afterWork(s *stream, f func()) {
 	if s == nil {
 		f()
 	} else {
-		go func() { logFailure(s.whenDoneOrDestroyed(f)) }()
+		go persist(func() error { return s.whenDoneOrDestroyed(f) })
 	}
 }
 

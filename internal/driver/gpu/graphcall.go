@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A graphCall is a graph's host function. Its node sets the word reached, waits for the word after that, and clears that one.
@@ -20,6 +21,8 @@ type graphCall struct {
 	reached  driver.Ptr
 	// launches counts those whose call has yet to end.
 	launches atomic.Int64
+	// freed ends the wait for a launch that never reached the node.
+	freed atomic.Bool
 }
 
 func (b *builder) addCall(f *driver.HostFunc) error {
@@ -54,7 +57,10 @@ func (call *graphCall) Done() (bool, error) {
 	if err := call.c.lost(); err != nil {
 		return false, err
 	}
-	return wordAt(call.reached).Load() != 0, nil
+	if reached := wordAt(call.reached).Load() != 0; !call.freed.Load() {
+		return reached, nil
+	}
+	return false, errclass.Closed("Graph")
 }
 
 // Release implements poll.Probe.
@@ -63,6 +69,7 @@ func (*graphCall) Release() {}
 // freeCalls is for those of a graph that is not running, and never will be again.
 func freeCalls(calls []*graphCall) {
 	for _, call := range calls {
+		call.freed.Store(true)
 		if call.c.lost() == nil { // Otherwise its function may be running still.
 			call.c.putSignal(call.reached)
 		}

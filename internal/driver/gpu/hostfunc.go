@@ -105,7 +105,8 @@ func (s *stream) addCall(f *driver.HostFunc) (err error) {
 			<-previous.done
 		}
 		if reached != nil {
-			s.c.awaitPersistently(reached)
+			persist(func() error { return s.c.unlessLost(reached.Sync(context.Background())) })
+			logFailure(reached.Destroy())
 		}
 		if s.c.lost() == nil {
 			f.Run()
@@ -128,17 +129,6 @@ func (s *stream) recordForCall() (*event, error) {
 		return nil, multierr.Append(err, e.Destroy())
 	}
 	return e, nil
-}
-
-// awaitPersistently returns when e is done or the context lost, and destroys e.
-func (c *Context) awaitPersistently(e *event) {
-	for attempt := 0; attempt < 3; attempt++ {
-		err := c.unlessLost(e.Sync(context.Background()))
-		if logFailure(err); err == nil {
-			break
-		}
-	}
-	logFailure(e.Destroy())
 }
 
 // enterAfterCalls is enter for a stream with hidden Calls.

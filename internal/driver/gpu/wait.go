@@ -261,6 +261,16 @@ func (u backgroundEvent) Done() (bool, error) {
 	return u.event.Done()
 }
 
+// persist is for a call whose failure no caller is left to receive, and that must not be skipped.
+func persist(call func() error) {
+	for range 3 {
+		err := call()
+		if logFailure(err); err == nil {
+			return
+		}
+	}
+}
+
 // logFailure reports what no caller is left to receive.
 func logFailure(err error) {
 	if err != nil {

@@ -23,7 +23,6 @@ func TestAGPUsLimitsOnlyGrow(t *testing.T) {
 	}
 	dev := openGPU(t, 0)
 	want := cuda.Limits{StackBytes: 1 << 10, HeapBytes: 8 << 20, PrintBytes: 128 << 20}
-	k := must(must(dev.Compile(printSource, nil)).Kernel("say"))
 	assert.Equal(t, want, must(dev.Limits()))
 
 	_, err := cuda.Open(0, &cuda.DeviceOptions{StackBytes: 128 << 10})
@@ -42,7 +41,7 @@ func TestAGPUsLimitsOnlyGrow(t *testing.T) {
 		must(must(step.dev.Compile(recursiveSource, nil)).Kernel("recurse"))
 		assert.Equal(t, step.stack, must(dev.Limits()).StackBytes)
 	}
-	require.NoError(t, dev.Stream().Launch(k, one, nil, nil, 1))
+	must(dev.Compile(printSource, nil))
 	checkLimitsAreFixed(t, dev)
 }
 

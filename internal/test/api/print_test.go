@@ -270,7 +270,7 @@ func TestLinkedCodeCountsWhatItPrints(t *testing.T) {
 		}, &cuda.LinkOptions{Arch: "sm_90"})
 		require.NoError(t, err, target)
 		data := linked.Images()[0].Data
-		assert.Equal(t, usage.Usage{Prints: true}, usage.Of(object.Cubin, data, 90), target)
+		assert.Equal(t, usage.Usage{Prints: true, NeedsPrintBuffer: true}, usage.Of(object.Cubin, data, 90), target)
 		assert.Contains(t, must(cubin.Parse(data)).Variables(), cubin.Variable{Symbol: printlimit.Symbol, Size: 8}, target)
 	}
 }

@@ -205,6 +205,7 @@ static int add_block(block added) {
 
 static int allocate(uintptr_t *p, size_t bytes, unsigned type, unsigned managed) {
 	*p = (uintptr_t)aligned_alloc(512, (bytes + 511) / 512 * 512);
+	memset((void *)*p, 0, bytes < 4096 ? bytes : 4096); // where a launch's guards would be judged
 	return add_block((block){NULL, *p, bytes, type, managed, current});
 }
 
