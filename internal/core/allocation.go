@@ -142,7 +142,7 @@ func RowMajor(t *dtype.Type, shape []int) (strides.Layout, error) {
 // own registers a, and makes b, which has its DType and Layout, own it. If that fails it frees a.
 func (d *Device) own(a *Allocation, b *Buffer) (*Buffer, error) {
 	if a.Dev = d; a.counted {
-		a.countHostBytes(1)
+		a.countBytes()
 	}
 	if err := d.Register(&a.Resource, "Buffer", a); err != nil {
 		return nil, err
@@ -226,10 +226,10 @@ func (a *Allocation) ReleaseResource() error {
 	if a.listed {
 		a.Dev.gpu.streams.addresses.remove(a)
 	}
+	a.Dev.gpu.streams.ForgetOutcomes(&a.history) // An error that refers to the Buffer would keep itself.
 	if a.counted {
 		a.Dev.Buffers.Add(-1)
-		a.Dev.Unreserve(a.Bytes)
-		a.countHostBytes(-1)
+		a.uncountBytes()
 		a.Dev.NoteFree()
 	}
 	if a.Owner == nil {

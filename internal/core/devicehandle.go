@@ -1,13 +1,13 @@
 package core
 
 import (
-	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 	"weak"
 
+	"github.com/gocudacore/cuda/internal/core/order"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/sys/tasks"
 )
@@ -21,7 +21,9 @@ type DeviceHandle struct {
 	// Stream is State.Stream for the program.
 	Stream Stream
 	// Values is for libraries' caches, which may hold the Device's public objects without keeping it.
-	Values  sync.Map
+	Values sync.Map
+	// errors has those of failed tasks, which may refer to public objects too. See keepError.
+	errors  sync.Map
 	cleanup *cleanupSlot
 }
 
@@ -75,6 +77,21 @@ func (b *Buffer) Device() *DeviceHandle {
 	return h
 }
 
+// keepError moves r's error to the handle, for as long as r lasts, so that it does not keep the Device open.
+func (d *Device) keepError(r *order.Result) {
+	h, err := d.Handle(), r.Weaken()
+	if h == nil {
+		return
+	}
+	key := weak.Make(err)
+	h.errors.Store(key, err)
+	runtime.AddCleanup(r, func(handle weak.Pointer[DeviceHandle]) {
+		if h := handle.Value(); h != nil {
+			h.errors.Delete(key)
+		}
+	}, d.handle)
+}
+
 // droppedDevices counts those that the collector is closing, each for reclaimWait at most, as its work may never end.
 var droppedDevices tasks.Counter
 
@@ -92,14 +109,17 @@ func (d *Device) closeDropped() {
 	for g := range gauges {
 		d.noteDropped(g, d.amount(g))
 	}
+	// Closing begins here, so that the Device has stopped counting by the end of the collection.
+	if first, err := d.beginClose(); !first {
+		d.Report("closing an unreachable Device", err)
+		return
+	}
 	droppedDevices.Add(1)
+	uncount := sync.OnceFunc(func() { droppedDevices.Add(-1) })
 	go func() {
-		defer droppedDevices.Add(-1)
-		ctx, cancel := context.WithTimeout(context.Background(), reclaimWait)
-		defer cancel()
-		if err := d.CloseContext(ctx); !errors.Is(err, context.DeadlineExceeded) {
-			d.Report("closing an unreachable Device", err)
-		}
+		defer uncount()
+		defer time.AfterFunc(reclaimWait, uncount).Stop()
+		d.finishClose(d.closeAll())
 	}()
 }
 

@@ -44,7 +44,7 @@ type failures struct {
 
 type failure struct {
 	*Task
-	err    error
+	result *order.Result
 	logged bool
 }
 
@@ -56,7 +56,8 @@ const (
 
 // Done gives the task its result. It must come before the stream goes on, and does not block.
 func (t *Task) Done(err error) {
-	if t.outcome.Settle(err); err == nil {
+	result := t.outcome.Settle(err)
+	if err == nil {
 		return
 	}
 	q, fs := t.queue, &t.queue.failures
@@ -66,7 +67,7 @@ func (t *Task) Done(err error) {
 		go q.logFailures(fs.list[0])
 		fs.list = fs.list[1:]
 	}
-	f := &failure{Task: t, err: err}
+	f := &failure{Task: t, result: result}
 	fs.list = append(fs.list, f)
 	q.logLater(f)
 }
@@ -79,6 +80,7 @@ func (q *Queue) logLater(f *failure) {
 			q.logLater(f)
 		} else {
 			q.logFailures(f)
+			q.Dev.keepError(f.result)
 		}
 	})
 }
@@ -106,7 +108,7 @@ func (q *Queue) logFailures(list ...*failure) {
 		unseen := !f.logged && !f.outcome.Known()
 		f.logged = true
 		if q.failures.mu.Unlock(); unseen {
-			q.Dev.Report("work in a stream", f.err)
+			q.Dev.Report("work in a stream", f.result.Err())
 		}
 	}
 }
@@ -133,7 +135,7 @@ func (q *Queue) takeLostOutput() (err error) {
 	defer fs.mu.Unlock()
 	fs.list = slices.DeleteFunc(fs.list, func(f *failure) bool {
 		if f.lostOutput {
-			err, f.logged = f.err, true
+			err, f.logged = f.result.Err(), true
 		}
 		return f.lostOutput
 	})
@@ -158,8 +160,8 @@ func combine(list []*failure) (err error) {
 		if f.once || f.enqueuer == caller {
 			f.outcome.SetKnown()
 		}
-		if !errors.Is(err, f.err) {
-			err = multierr.Append(err, f.err)
+		if failure := f.result.Err(); !errors.Is(err, failure) {
+			err = multierr.Append(err, failure)
 		}
 	}
 	return err

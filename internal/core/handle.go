@@ -25,7 +25,12 @@ type Handle[T State] struct {
 	cleanup *cleanupSlot
 	// device keeps the Device open. It is nil in the Streams that the Device itself keeps.
 	device *DeviceHandle
+	// kept is from a Delegator.
+	kept any
 }
+
+// A Delegator is a State that has its Handle keep the program's values for it, as those may refer to the Handle.
+type Delegator interface{ HandOver() any }
 
 // NewHandle returns the Handle that owns a registered state. It passes an error on, to suit the state's constructor.
 func NewHandle[T State](state T, err error) (*Handle[T], error) {
@@ -33,7 +38,11 @@ func NewHandle[T State](state T, err error) (*Handle[T], error) {
 		return nil, err
 	}
 	life := state.Life()
-	return &Handle[T]{state, life, true, newCleanupSlot(life), life.Dev.Handle()}, nil
+	h := &Handle[T]{State: state, life: life, owns: true, cleanup: newCleanupSlot(life), device: life.Dev.Handle()}
+	if delegator, ok := any(state).(Delegator); ok {
+		h.kept = delegator.HandOver()
+	}
+	return h, nil
 }
 
 // Get returns the State, open or closed. The caller keeps h reachable for as long as it needs the State open.

@@ -191,11 +191,17 @@ func (r *Resource) AfterUsers(free func() error) error {
 		pending = 0 // Device.Close does not wait for another Device's work.
 	}
 	r.Dev.PendingReleases.Add(pending)
+	dropped := closingDropped.Inside()
 	step := countdown(len(users)+1, func() {
-		go func() {
+		release := func() {
 			defer r.Dev.PendingReleases.Add(-pending)
 			r.report(multierr.Append(free(), r.Retire()))
-		}()
+		}
+		if dropped { // What only r held is garbage too, as a Texture's closed Buffer is.
+			go closingDropped.Run(struct{}{}, release)
+		} else {
+			go release()
+		}
 	})
 	for _, q := range users {
 		q.after(step)

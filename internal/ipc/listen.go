@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,14 +33,18 @@ func Listen(path string, mode fs.FileMode) (_ *Listener, err error) {
 		return bind(path)
 	}
 	// Without the lock, two processes could find one socket stale, and the second remove what the first put in its place.
-	unlock, err := lockFile(path + lockSuffix)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen at %s: %w", path, err)
+	// A plain bind needs it too, as a socket can look stale while it is being made. A caller that cannot have the lock
+	// may still bind, but removes nothing.
+	unlock, lockErr := lockFile(path + lockSuffix)
+	if lockErr == nil {
+		defer unlock()
 	}
-	defer unlock()
 	l, err := bind(path)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		if err := removeStale(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // Its listener may have just closed.
+		if err = cmp.Or(checkStale(path), lockErr); err == nil {
+			err = os.Remove(path)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Its listener may have just closed.
 			return nil, fmt.Errorf("%w: %w", syscall.EADDRINUSE, err)
 		}
 		l, err = bind(path)
@@ -65,8 +70,8 @@ func bind(path string) (*Listener, error) {
 	return &Listener{UnixListener: listener, path: path}, nil
 }
 
-// removeStale removes path if it is a socket that no process has open, and otherwise says why not.
-func removeStale(path string) error {
+// checkStale fails unless path is a socket that no process has open.
+func checkStale(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
@@ -88,7 +93,7 @@ func removeStale(path string) error {
 			return fmt.Errorf("cannot tell whether a process has the socket open: %w", err)
 		}
 	}
-	return os.Remove(path)
+	return nil
 }
 
 // Close removes the file, unless another has taken its place.

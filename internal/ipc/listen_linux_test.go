@@ -133,6 +133,23 @@ func TestListenRemovesOnlySockets(t *testing.T) {
 	}
 }
 
+func TestListenWithoutTheLock(t *testing.T) {
+	path := socketPath(t)
+	require.NoError(t, os.Mkdir(path+lockSuffix, 0o700)) // Even root cannot open this, as others cannot open a user's lock.
+	l := listen(t, path)
+	_, err := Listen(path, 0o600)
+	require.ErrorIs(t, err, syscall.EADDRINUSE)
+	require.ErrorContains(t, err, "a running process has the socket")
+	requireServes(t, l, path)
+	require.NoError(t, l.Close())
+
+	leaveStale(t, path)
+	_, err = Listen(path, 0o600)
+	require.ErrorIs(t, err, syscall.EADDRINUSE)
+	require.ErrorContains(t, err, lockSuffix)
+	assert.FileExists(t, path)
+}
+
 // The lock belongs to an open file and not to a process, so goroutines compete as processes do.
 func TestOneOfManyThatStartAtOnceListens(t *testing.T) {
 	path := socketPath(t)

@@ -19,12 +19,14 @@ func (*Definition) TypeName() string { return "GraphDefinition" }
 // NewDefinition returns one with no nodes.
 func NewDefinition(d *core.Device) (*Definition, error) {
 	def := new(Definition)
-	def.plan, def.index = &plan{definition: def}, map[*Node]*entry{}
+	def.start(&plan{definition: def})
+	def.index = map[*Node]*entry{}
 	return def, d.Register(&def.Resource, "GraphDefinition", def)
 }
 
 // ReleaseResource implements core.Releaser.
 func (def *Definition) ReleaseResource() error {
+	def.keepOnlyFunctions(nil)
 	def.plan.release()
 	def.plan, def.index = nil, nil
 	return def.Retire()
@@ -79,6 +81,7 @@ func (def *Definition) add(after []*Node, r *recording, f Body) (last []*Node, e
 		}
 	}
 	def.plan.extras = append(def.plan.extras, p.extras...)
+	def.keepFunctions(p.entries)
 	if def.index != nil {
 		def.indexEntries(p)
 	}

@@ -79,6 +79,7 @@ func (def *Definition) Remove(node *Node) error {
 	for gone := range all(found, false) {
 		delete(def.index, gone.node)
 	}
+	def.keepOnlyFunctions(p.entries)
 	e.release()
 	return nil
 }

@@ -138,6 +138,9 @@ func (n *NodeSet) swap(e, fresh *entry) (err error) {
 	if len(e.bodies) > 0 {
 		n.index = nil
 	}
+	if len(e.bodies) > 0 || e.step.kind == Call {
+		n.keepOnlyFunctions(n.plan.entries)
+	}
 	fresh.release()
 	return err
 }

@@ -2,13 +2,16 @@ package graph
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"weak"
 
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/core/order"
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/errclass"
 )
 
 // A Graph is the state behind a cuda.Graph. Its methods are for a caller that holds it, unless they take a Work.
@@ -43,7 +46,8 @@ func Capture(d *core.Device, f Body) (*Graph, error) {
 // instantiate takes over p, even if it fails.
 func instantiate(d *core.Device, p *plan) (*Graph, error) {
 	g := new(Graph)
-	g.Dev, g.plan, g.graph = d, &plan{}, g
+	g.Dev, g.graph = d, g
+	g.start(&plan{})
 	if err := g.adopt(p, nil); err != nil {
 		return nil, err
 	}
@@ -69,6 +73,7 @@ func (g *Graph) adopt(p *plan, err error) error {
 	}
 	if err == nil {
 		g.plan, p, g.outputs, g.index = p, g.plan, outputs, nil
+		g.keepOnlyFunctions(g.plan.entries)
 	}
 	p.release()
 	return err
@@ -100,6 +105,7 @@ func (g *Graph) ReleaseResource() error {
 		err = multierr.Append(err, g.ended.Destroy())
 	}
 	g.plan.release()
+	g.keepOnlyFunctions(nil)
 	g.plan, g.usage, g.index, g.hostNodes, g.outputs = nil, nil, nil, nil, nil
 	g.mu.Unlock()
 	return multierr.Append(err, g.Retire())
@@ -128,7 +134,7 @@ func (l *lowering) lower(p *plan) *driver.Graph {
 
 func (l *lowering) ops(e *entry, placed driver.Relocations) []driver.Op {
 	switch s := e.step; {
-	case s.function != nil:
+	case s.kind == Call:
 		n := newHostNode(s.function)
 		l.hostNodes = append(l.hostNodes, n)
 		return []driver.Op{&n.HostFunc}
@@ -149,22 +155,33 @@ func (l *lowering) ops(e *entry, placed driver.Relocations) []driver.Op {
 // A hostNode is a graph's host function. Launches run in order, so it can tell which one a failure belongs to.
 type hostNode struct {
 	driver.HostFunc
+	function weak.Pointer[func() error]
 	mu       sync.Mutex
-	launches []*core.Task
+	launches []hostLaunch
 	// latest gets the errors of a launch that failed and still ran in part.
 	latest *core.Task
 }
 
-func newHostNode(f func() error) *hostNode {
-	n := new(hostNode)
+// A hostLaunch keeps the function until it has run, whatever becomes of the Graph.
+type hostLaunch struct {
+	task     *core.Task
+	function *func() error
+}
+
+func newHostNode(f weak.Pointer[func() error]) *hostNode {
+	n := &hostNode{function: f}
 	n.Run = func() {
 		n.mu.Lock()
-		task := n.latest
+		next := hostLaunch{n.latest, f.Value()}
 		if len(n.launches) > 0 {
-			task, n.launches[0], n.launches = n.launches[0], nil, n.launches[1:]
+			next, n.launches[0], n.launches = n.launches[0], hostLaunch{}, n.launches[1:]
 		}
 		n.mu.Unlock()
-		task.RunHostFunction(f)
+		if next.function == nil {
+			next.task.Done(errclass.Closed("Graph"))
+			return
+		}
+		next.task.RunHostFunction(*next.function)
 	}
 	return n
 }
@@ -172,11 +189,11 @@ func newHostNode(f func() error) *hostNode {
 func (n *hostNode) addLaunch(task *core.Task) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.launches, n.latest = append(n.launches, task), task
+	n.launches, n.latest = append(n.launches, hostLaunch{task, n.function.Value()}), task
 }
 
 func (n *hostNode) removeFailedLaunch() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.launches = n.launches[:max(0, len(n.launches)-1)]
+	n.launches = slices.Delete(n.launches, max(0, len(n.launches)-1), len(n.launches))
 }

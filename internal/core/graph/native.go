@@ -66,7 +66,7 @@ func (r *recorder) endFragment(q *core.Queue) error {
 // addInsideNative puts a call that was made inside outer's function between what the library enqueues before and after.
 func (b *branch) addInsideNative(outer, inner *core.Work) error {
 	to, from := recorderOf(outer), recorderOf(inner)
-	if from.function != nil || from.bodies != nil {
+	if from.call != nil || from.bodies != nil {
 		return errclass.Unsupported("%s cannot be recorded inside a Native call", inner.Name)
 	}
 	if err := to.endFragment(b.native); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
+	"weak"
 
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/core/launch"
@@ -24,6 +25,9 @@ type NodeSet struct {
 	index map[*Node]*entry
 	// editor is the stream on which changed arguments are checked.
 	editor *core.Stream
+	// unclaimed is functions, until a handle takes that.
+	functions weak.Pointer[functions]
+	unclaimed *functions
 }
 
 // Set returns n, for the types that embed it.

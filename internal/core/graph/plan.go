@@ -64,6 +64,8 @@ type entry struct {
 	disabled bool
 	// bodies are a conditional's, or the one plan of a child graph.
 	bodies []*plan
+	// function keeps the step's, until the entry is in a NodeSet.
+	function *func() error
 	// id is the executable's name for the node.
 	id int
 }
@@ -85,6 +87,7 @@ func (p *plan) clone() *plan {
 	for i, e := range p.entries {
 		e.step.refs.Add(1)
 		copied := &entry{node: e.node, step: e.step, index: i, disabled: e.disabled, after: make([]*entry, len(e.after))}
+		copied.function = e.step.function.Value()
 		for j, earlier := range e.after {
 			copied.after[j] = c.entries[earlier.index]
 		}
@@ -106,6 +109,7 @@ func (p *plan) release() {
 }
 
 func (e *entry) release() {
+	e.function = nil // A step that lives on may be in one allocation with e.
 	e.step.release()
 	for _, body := range e.bodies {
 		body.release()

@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 	"sync/atomic"
+	"weak"
 
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/core/order"
@@ -24,16 +25,17 @@ type effect struct {
 	kind Kind
 	ops  []driver.Op
 
-	function    func() error        // of a Call
-	event       *core.Event         // of a Record or Wait
-	placeholder *placeholder        // of an Alloc or Free
-	condition   *driver.Conditional // without its bodies
+	function    weak.Pointer[func() error] // of a Call
+	event       *core.Event                // of a Record or Wait
+	placeholder *placeholder               // of an Alloc or Free
+	condition   *driver.Conditional        // without its bodies
 }
 
 // A recorder implements core.Recorder.
 type recorder struct {
 	effect
-	// bodies and block are handed on to the entry.
+	// call, bodies and block are handed on to the entry.
+	call   *func() error
 	bodies []*plan
 	block  *stepBlock
 	// inFragment is set while the driver captures a Native call.
@@ -83,7 +85,7 @@ func (r *recorder) Fill(f driver.StridedFill) error {
 	return r.record(Fill, &f)
 }
 
-func (r *recorder) Call(f func() error) { r.kind, r.function = Call, f }
+func (r *recorder) Call(f func() error) { r.kind, r.call, r.function = Call, &f, weak.Make(&f) }
 
 func (r *recorder) Discard(d *core.Device) {
 	r.destroyFragments(d)
@@ -109,7 +111,7 @@ func takeEntry(w *core.Work) []*entry {
 		b = new(stepBlock)
 	}
 	s, e := &b.step, &b.entry
-	e.node, e.step, e.bodies = &Node{r.kind}, s, r.bodies
+	e.node, e.step, e.bodies, e.function = &Node{r.kind}, s, r.bodies, r.call
 	s.effect, s.dev, s.op.Name, s.kernel, s.holds = r.effect, d, w.Name, w.Kernel, append(b.holds[:0], w.Holds...)
 	s.refs.Store(1)
 	if d.Options.DetectRaces {

@@ -29,7 +29,7 @@ func (m *Custom) Kind() driver.MemoryKind { return m.Memory }
 
 // Allocate implements core.Source.
 func (m *Custom) Allocate(s *core.Stream, a *core.Allocation) (driver.Ptr, bool, error) {
-	var fresh []*rawBlock
+	var fresh []*core.Resource
 	defer func() {
 		for _, b := range fresh {
 			b.Release()
@@ -38,7 +38,7 @@ func (m *Custom) Allocate(s *core.Stream, a *core.Allocation) (driver.Ptr, bool,
 	m.device = s.Device()
 	o := core.Operand{Value: m.Value}
 	if err := core.Recovering("the MemoryResource's Allocate", func() (err error) {
-		freshBlocks.Run(&fresh, func() { o.Ptr, err = m.Obtain(s, a.Bytes) })
+		core.Obtaining.Run(&fresh, func() { o.Ptr, err = m.Obtain(s, a.Bytes) })
 		return err
 	}); err != nil {
 		return 0, false, err

@@ -67,7 +67,7 @@ func (p *Pool) HandleClosed() error {
 	paced := p.paced
 	p.paced = 0
 	p.mu.Unlock()
-	p.Dev.AddPoolBytes(-paced)
+	p.Dev.RemovePoolBytes(paced)
 	return p.dropMapped()
 }
 

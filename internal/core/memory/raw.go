@@ -8,7 +8,6 @@ import (
 	"github.com/gocudacore/cuda/internal/core"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/errclass"
-	"github.com/gocudacore/cuda/internal/sys/goroutine"
 )
 
 // A rawBlock is memory from Pool.Allocate.
@@ -18,13 +17,8 @@ type rawBlock struct {
 	deallocated bool
 }
 
-var (
-	// freshBlocks holds those that a MemoryResource's Allocate takes, so that their Device's Close cannot free them
-	// before Custom.Allocate has its own hold.
-	freshBlocks goroutine.Scope[*[]*rawBlock]
-	// rawBlocks finds a rawBlock by its core.Address.
-	rawBlocks sync.Map
-)
+// rawBlocks finds a rawBlock by its core.Address.
+var rawBlocks sync.Map
 
 // AllocateRaw is cuda.Pool.Allocate.
 func AllocateRaw(w *core.Work, h *core.Handle[*Pool], bytes int) (driver.Ptr, error) {
@@ -42,9 +36,9 @@ func AllocateRaw(w *core.Work, h *core.Handle[*Pool], bytes int) (driver.Ptr, er
 	}
 	b := &rawBlock{pool: p, Allocation: core.Allocation{Ptr: ptr, Bytes: bytes}}
 	b.Expose()
-	if fresh, inside := freshBlocks.Current(); inside {
+	if fresh, inside := core.Obtaining.Current(); inside {
 		b.Uses.Retain()
-		*fresh = append(*fresh, b)
+		*fresh = append(*fresh, &b.Resource)
 	}
 	if err := p.Dev.Register(&b.Resource, "raw allocation", b); err != nil {
 		return 0, err

@@ -3,8 +3,10 @@ package order
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
+	"weak"
 
 	"go.uber.org/multierr"
 )
@@ -13,7 +15,7 @@ import (
 // work writes, and with all that is computed from them, so that whoever waits for those gets the failure.
 type Outcome struct {
 	number uint64
-	result atomic.Pointer[error] // nil while the work is pending
+	result atomic.Pointer[Result] // nil while the work is pending
 	// known is set once the code that depends on the work has had its failure. That then spreads no further.
 	known atomic.Bool
 	doubt *Doubt
@@ -21,23 +23,47 @@ type Outcome struct {
 
 var (
 	lastOutcome atomic.Uint64
-	succeeded   = new(error)
+	succeeded   = new(Result)
 )
 
 // NewOutcome returns one that is pending.
 func NewOutcome() *Outcome { return &Outcome{number: lastOutcome.Add(1)} }
 
-// Settle gives o its result, unless it has one.
-func (o *Outcome) Settle(err error) {
+// Settle gives o its result, unless it has one. It returns err as a Result either way.
+func (o *Outcome) Settle(err error) *Result {
 	result := succeeded
 	if err != nil {
-		result = &err
+		failure := err
+		result = &Result{original: weak.Make(&failure)}
+		result.held.Store(&failure)
 	}
 	o.result.CompareAndSwap(nil, result)
+	return result
 }
 
 // Err is nil unless the work has failed.
-func (o *Outcome) Err() error { return *cmp.Or(o.result.Load(), succeeded) }
+func (o *Outcome) Err() error { return cmp.Or(o.result.Load(), succeeded).Err() }
+
+// A Result has an error, or none.
+type Result struct {
+	original weak.Pointer[error]
+	// held is original until Weaken, and then has only its text.
+	held atomic.Pointer[error]
+}
+
+// Err returns the error or, if that has been collected, one with its text.
+func (r *Result) Err() error {
+	if r == succeeded {
+		return nil
+	}
+	return *cmp.Or(r.original.Value(), r.held.Load())
+}
+
+// Weaken hands a failure's error to the caller, after which r no longer keeps it reachable. It is called once.
+func (r *Result) Weaken() *error {
+	text := errors.New(fmt.Sprint(r.Err())) // Sprint survives an Error method that panics.
+	return r.held.Swap(&text)
+}
 
 // Known reports whether SetKnown was called, or a wait for the memory has returned the failure.
 func (o *Outcome) Known() bool { return o.known.Load() }
@@ -103,6 +129,18 @@ func (d *detail) clearOutcomes(f Footprint) {
 			rest.set(f, nil)
 			d.outcomes = slices.Replace(d.outcomes, i, i+1, rest...)
 		}
+	}
+}
+
+// ForgetOutcomes is for memory that nothing will use again.
+func (tr *Tracker) ForgetOutcomes(h *History) {
+	if Stamp(h.summary.Load()) != inDetail {
+		return
+	}
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	if h.detail != nil {
+		h.detail.outcomes = nil
 	}
 }
 

@@ -55,6 +55,71 @@ func (r forwardingResource) Deallocate(s *cuda.Stream, p cuda.Ptr, bytes int) er
 	return r.Pool.Deallocate(s, p, bytes)
 }
 
+type stepper struct {
+	x          *cuda.Buffer
+	definition *cuda.GraphDefinition
+	graph      *cuda.Graph
+}
+
+func (m *stepper) step() error                 { return nil }
+func (m *stepper) record(s *cuda.Stream) error { return s.Call(nil, buffers(m.x), m.step) }
+
+func TestAGraphsFunctionsLastAsLongAsTheyCanRun(t *testing.T) {
+	dev := testDevice(t)
+	s, ran := dev.Stream(), []string(nil)
+	call := func(name string) func(*cuda.Stream) error {
+		return func(s *cuda.Stream) error {
+			return s.Call(nil, nil, func() error { ran = append(ran, name); return nil })
+		}
+	}
+	def := must(dev.NewGraphDefinition())
+	first := must(def.Capture(nil, call("replaced")))
+	second := must(def.Capture(first, call("defined")))
+	must(def.Capture(second, func(s *cuda.Stream) error {
+		child := must(dev.Capture(call("child")))
+		defer runtime.GC()
+		defer child.Close()
+		return s.LaunchGraph(child)
+	}))
+	runtime.GC()
+	g := must(def.Instantiate())
+	check(errors.Join(def.Close(), g.Replace(first[0], call("new"))))
+	runtime.GC()
+
+	proceed := make(chan struct{})
+	check(errors.Join(s.Call(nil, nil, func() error { <-proceed; return nil }), s.LaunchGraph(g), g.Close()))
+	runtime.GC()
+	close(proceed)
+	require.NoError(t, s.Sync())
+	assert.Equal(t, []string{"new", "defined", "child"}, ran)
+}
+
+type bufferError struct{ x *cuda.Buffer }
+
+func (bufferError) Error() string { return "cannot fill the buffer" }
+
+func TestACallsErrorDoesNotKeepItsDevice(t *testing.T) {
+	fail := func(dev *cuda.Device) *cuda.Buffer {
+		x := intOn(dev)
+		check(dev.Stream().Call(nil, buffers(x), func() error { return bufferError{x} }))
+		return x
+	}
+	open := func() *cuda.Device {
+		return must(cuda.OpenDefault(&cuda.DeviceOptions{Logger: slog.New(slog.DiscardHandler)}))
+	}
+	kept, synced, unsynced := open(), open(), open()
+	defer kept.Close()
+	x := fail(kept)
+	fail(synced)
+	fail(unsynced)
+	require.Error(t, synced.Sync())
+	a, b := watch(synced), watch(unsynced)
+	collectUntil(t, func() bool { return a.released() && b.released() })
+
+	require.ErrorIs(t, kept.Sync(), bufferError{x}, "a Device that is in use still has the error itself")
+	assert.ErrorIs(t, errorOf(kept.Stream().Download(x)), bufferError{x})
+}
+
 func TestADeviceIsClosedWithItsLastObjectAndNotBefore(t *testing.T) {
 	var deallocatedOnOpenDevice atomic.Bool
 	makers := map[string]func(d *cuda.Device) any{
@@ -99,6 +164,14 @@ func TestADeviceIsClosedWithItsLastObjectAndNotBefore(t *testing.T) {
 			return g
 		},
 		"GraphDefinition": func(d *cuda.Device) any { return must(d.NewGraphDefinition()) },
+		"struct whose method is a Call in its graphs": func(d *cuda.Device) any {
+			m := &stepper{x: intOn(d), definition: must(d.NewGraphDefinition())}
+			must(m.definition.Capture(nil, m.record))
+			m.graph = must(m.definition.Instantiate())
+			check(m.graph.Replace(m.graph.Nodes()[0], m.record))
+			check(d.Stream().LaunchGraph(m.graph))
+			return m
+		},
 	}
 	kept, devices := map[string]any{}, map[string]watchedDevice{}
 	for name, create := range makers {
@@ -209,6 +282,10 @@ func TestOpeningAndDroppingDevicesGoesOnForEver(t *testing.T) {
 		return
 	}
 	var devices []watchedDevice
+	for range 8 { // Open waits for no collection until one has found garbage.
+		devices = append(devices, watch(must(cuda.OpenDefault(nil))))
+	}
+	collectUntil(t, func() bool { return !slices.ContainsFunc(devices, watchedDevice.open) })
 	for range 150 {
 		dev := must(cuda.OpenDefault(nil))
 		devices = append(slices.DeleteFunc(devices, func(w watchedDevice) bool { return !w.open() }), watch(dev))

@@ -1,7 +1,10 @@
 package api_test
 
 import (
+	"runtime"
 	"runtime/metrics"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +28,23 @@ func forcedCollections() int {
 func settledCollections() int {
 	time.Sleep(50 * time.Millisecond)
 	return forcedCollections()
+}
+
+// showGarbage has the collector find what n calls of drop leave, as callers wait for no collection before that.
+func showGarbage(t *testing.T, dev *cuda.Device, n int, drop func() error) {
+	t.Helper()
+	for range n {
+		require.NoError(t, drop())
+	}
+	collectUntil(t, func() bool { return dev.Stats().BytesInUse == 0 })
+}
+
+// requireCollected waits for the pacer, and starts no collection itself.
+func requireCollected(t *testing.T, devices ...*cuda.Device) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		return slices.ContainsFunc(devices, func(d *cuda.Device) bool { return len(d.CollectedBuffers()) > 0 })
+	}, 30*time.Second, time.Millisecond)
 }
 
 func TestDroppedMemoryIsBounded(t *testing.T) {
@@ -57,6 +77,7 @@ func TestDroppedMemoryIsBounded(t *testing.T) {
 			if c.name == "texture array" {
 				needGPU(t, dev)
 			}
+			showGarbage(t, dev, 15, c.drop)
 			for range 3 * c.most / pacedBytes {
 				require.NoError(t, c.drop())
 				require.LessOrEqual(t, dev.Stats().BytesInUse, c.most)
@@ -73,10 +94,17 @@ func TestDroppedPoolsAreCollectedForWhatTheyCache(t *testing.T) {
 		return
 	}
 	dev := testDevice(t)
-	for range 64 {
-		check(must(dev.Stream().AllocFrom(must(dev.NewPool(nil)), cuda.Uint8, pacedBytes)).Close())
+	drop := func() error {
+		return must(dev.Stream().AllocFrom(must(dev.NewPool(nil)), cuda.Uint8, pacedBytes)).Close()
 	}
-	assert.GreaterOrEqual(t, settledCollections(), 3)
+	resources := len(watch(dev).state.Resources())
+	showGarbage(t, dev, 4, drop)
+	collectUntil(t, func() bool { return len(watch(dev).state.Resources()) == resources })
+	before := forcedCollections()
+	for range 64 {
+		check(drop())
+	}
+	assert.GreaterOrEqual(t, settledCollections()-before, 3)
 	require.NoError(t, dev.Sync())
 	assert.Eventually(t, func() bool { return len(watch(dev).state.Resources()) < 24 }, 30*time.Second, time.Millisecond)
 }
@@ -92,7 +120,135 @@ func TestAModelOnTheDeviceDoesNotHideDroppedPinnedMemory(t *testing.T) {
 	for range 320 << 20 / pacedBytes {
 		must(s.AllocPinned(cuda.Uint8, pacedBytes))
 	}
-	assert.Eventually(t, func() bool { return len(s.Device().CollectedBuffers()) > 0 }, 30*time.Second, time.Millisecond)
+	requireCollected(t, s.Device())
+}
+
+func TestAnOldPeakDoesNotHideDroppedMemory(t *testing.T) {
+	if !inChild(t, "GOGC=100") {
+		return
+	}
+	s := testDevice(t).Stream()
+	peak := must(s.Alloc(cuda.Uint8, 2<<30))
+	require.Eventually(t, func() bool { return settledCollections() == 1 }, 30*time.Second, time.Millisecond)
+	check(peak.Close())
+	for range 400 << 20 / pacedBytes {
+		must(s.Alloc(cuda.Uint8, pacedBytes))
+	}
+	requireCollected(t, s.Device())
+}
+
+func TestGarbageThatIsSpreadOverDevicesIsCollected(t *testing.T) {
+	if !inChild(t, "GOGC=100") {
+		return
+	}
+	const bytes = 240 << 20
+	devices := []*cuda.Device{testDevice(t), testDevice(t), testDevice(t)}
+	for _, dev := range devices {
+		check(must(dev.Stream().Alloc(cuda.Uint8, bytes)).Close())
+	}
+	for _, dev := range devices {
+		must(dev.Stream().Alloc(cuda.Uint8, bytes))
+	}
+	requireCollected(t, devices...)
+}
+
+// A lockedResource is a MemoryResource with a mutex.
+type lockedResource struct {
+	*cuda.Pool
+	mu sync.Mutex
+	// blocked is closed when Deallocate is first called.
+	blocked chan struct{}
+	once    sync.Once
+	// first runs at the start of Allocate, under the mutex, unless it is nil.
+	first func()
+}
+
+func (r *lockedResource) Allocate(s *cuda.Stream, bytes int) (cuda.Ptr, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.first != nil {
+		r.first()
+	}
+	return r.Pool.Allocate(s, bytes)
+}
+
+func (r *lockedResource) Deallocate(s *cuda.Stream, p cuda.Ptr, bytes int) error {
+	r.once.Do(func() { close(r.blocked) })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.Pool.Deallocate(s, p, bytes)
+}
+
+// stallCollections makes a Buffer from r. If drop is called under r's mutex, each collection then lasts 2 s.
+func stallCollections(t *testing.T, dev *cuda.Device, bytes int) (r *lockedResource, drop func()) {
+	r = &lockedResource{Pool: must(dev.NewPool(nil)), blocked: make(chan struct{})}
+	b := must(dev.Stream().AllocFrom(r, cuda.Uint8, bytes))
+	t.Cleanup(func() { // Deallocate needs the Device open.
+		collectUntil(t, func() bool { return must(r.Stats()).BytesInUse == 0 })
+	})
+	return r, func() {
+		runtime.KeepAlive(b)
+		b = nil
+		runtime.GC()
+		<-r.blocked
+	}
+}
+
+// requireNoWait has grow pass the threshold of a collection by far. While collections are stalled only one
+// can begin, unless grow waits for its end.
+func requireNoWait(t *testing.T, grow func()) {
+	t.Helper()
+	before := forcedCollections()
+	for range 4 {
+		grow()
+	}
+	require.LessOrEqual(t, settledCollections()-before, 1)
+}
+
+func TestAProgramThatClosesItsBuffersWaitsForNoCollection(t *testing.T) {
+	if !inChild(t, "GOGC=100") {
+		return
+	}
+	dev := testDevice(t)
+	r, drop := stallCollections(t, dev, 1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	drop()
+	var model []*cuda.Buffer
+	requireNoWait(t, func() { model = append(model, must(dev.Stream().Alloc(cuda.Uint8, 300<<20))) })
+	check(cuda.Close(model))
+}
+
+func TestAMemoryResourceWaitsForNoCollectionUnderItsLock(t *testing.T) {
+	if !inChild(t, "GOGC=100") {
+		return
+	}
+	dev := testDevice(t)
+	r, drop := stallCollections(t, dev, 200<<20)
+	r.first = func() {
+		drop()
+		var slabs []*cuda.Buffer
+		requireNoWait(t, func() { slabs = append(slabs, must(dev.Stream().Alloc(cuda.Uint8, 300<<20))) })
+		check(cuda.Close(slabs))
+	}
+	check(must(dev.Stream().AllocFrom(r, cuda.Uint8, 1)).Close())
+}
+
+func TestOpenDoesNotWaitForTheWorkOfADroppedDevice(t *testing.T) {
+	if !inChild(t, "GOGC=100") {
+		return
+	}
+	proceed := make(chan struct{})
+	defer close(proceed)
+	for range 8 {
+		check(must(cuda.OpenDefault(nil)).Stream().Call(nil, nil, func() error { <-proceed; return nil }))
+	}
+	start := time.Now()
+	for range 36 {
+		testDevice(t)
+		require.Less(t, time.Since(start), 1800*time.Millisecond, "a wait for those would take 2 s")
+		start = time.Now()
+	}
 }
 
 func TestAProgramThatClosesItsBuffersSeesFewCollections(t *testing.T) {
