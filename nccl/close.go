@@ -26,8 +26,8 @@ func (c *Comm) Close() error {
 // Shutdown refuses further operations, waits for the Device's work so far, and frees the communicator. If ctx
 // ends first, it aborts. Graphs that recorded operations can still be launched, and waited for with [Comm.Wait];
 // the freeing then follows the last one's Close, in the background. So close the graphs first if the process is to
-// exit, or a rank that is still receiving may fail. Shutdown returns the communicator's failure, unless that was
-// [Comm.Abort]. A second call does nothing.
+// exit, or a rank that is still receiving may fail. It is also left until later if other work keeps the GPU busy.
+// Shutdown returns the communicator's failure, unless that was [Comm.Abort]. A second call does nothing.
 func (c *Comm) Shutdown(ctx context.Context) error {
 	if ctx == nil {
 		return failed("Shutdown", checkContext(ctx))

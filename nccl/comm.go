@@ -37,7 +37,9 @@ type Comm struct {
 }
 
 const (
-	closeTimeout       = 30 * time.Second
+	closeTimeout = 30 * time.Second
+	// holdLimit is how long other work is held back for a call that loads or frees, and may be waiting for other ranks.
+	holdLimit          = 5 * time.Second
 	devicePollInterval = 100 * time.Millisecond
 )
 
@@ -52,7 +54,7 @@ func newComm(dev *cuda.Device, rank, size int, session *rendezvous.Session) *Com
 	c.work = unexposed.NewAbortable(c.life.Failed(), dev)
 	c.life.BeforeAbort = c.work.FailUnfinished
 	gate := unexposed.Gate(dev)
-	c.life.AwaitIdle = func(ctx context.Context) error { return gate.WhenIdle(ctx, "NCCL", func() {}) }
+	c.life.WhenIdle = func(ctx context.Context, f func()) error { return gate.WhenIdle(ctx, "NCCL", holdLimit, f) }
 	if session != nil {
 		c.life.Follow(session.Lost())
 		context.AfterFunc(c.life.Failed(), func() { session.Leave(c.life.Failure()) })

@@ -62,11 +62,11 @@ func (c *Comm) await(ctx context.Context, s *cuda.Stream, doing string, call fun
 		defer close(done)
 		defer c.life.Leave()
 		defer finally()
-		if c.life.AwaitIdle(c.life.Failed()) != nil { // NCCL is about to load its kernels.
-			return
-		}
 		// Native makes the context current, but keeps the Device from closing; so it must not outlast an abort by long.
-		if err := s.Native(nil, nil, func(uintptr) error { return call() }); err != nil {
+		if err := s.Native(nil, nil, func(uintptr) (err error) {
+			_ = c.life.WhenIdle(c.life.Failed(), func() { err = call() }) // Only a failure, which is read below, ends its wait.
+			return err
+		}); err != nil {
 			_ = c.life.Fail(err) // Read below.
 		}
 	}()

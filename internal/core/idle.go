@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"time"
 
 	"github.com/gocudacore/cuda/internal/driver"
 )
@@ -17,7 +18,7 @@ func (d *Device) Gate() driver.Gated {
 // noGate is that of a back end that has no such calls.
 type noGate struct{ d *Device }
 
-func (noGate) WhenIdle(_ context.Context, _ string, task func()) error {
+func (noGate) WhenIdle(_ context.Context, _ string, _ time.Duration, task func()) error {
 	task()
 	return nil
 }

@@ -116,25 +116,20 @@ func (l *locals) close(d *Device) {
 		<-closed
 		return
 	}
-	task := func() error {
-		returned := make(chan struct{})
-		go func() {
-			defer close(returned)
-			closeAll()
-		}()
+	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
+	defer cancel()
+	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, closeAll) == nil {
+		<-closed
+		return
+	}
+	d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
+		go closeAll()
 		select {
-		case <-returned:
+		case <-closed:
 		case <-time.After(idleWait):
 		}
 		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
-	defer cancel()
-	if d.Gate().WhenIdle(ctx, "closing a stream", func() { _ = task() }) == nil { // task cannot fail.
-		<-closed
-	} else {
-		d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(task)})
-	}
+	})})
 }
 
 func (l *locals) closeAll(d *Device) {

@@ -6,7 +6,6 @@ package gpu
 import "C"
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -21,10 +20,10 @@ import (
 var _ driver.Gated = (*Context)(nil)
 
 // WhenIdle implements driver.Gated.
-func (c *Context) WhenIdle(ctx context.Context, what string, task func()) error {
+func (c *Context) WhenIdle(ctx context.Context, what string, limit time.Duration, task func()) error {
 	stop := warnIfSlow(what)
 	defer stop()
-	return c.gate.Run(ctx, func() {
+	return c.gate.Run(ctx, limit, func() {
 		stop()
 		task()
 	})
@@ -32,7 +31,10 @@ func (c *Context) WhenIdle(ctx context.Context, what string, task func()) error 
 
 // whenIdle is WhenIdle for a task that can fail.
 func (c *Context) whenIdle(ctx context.Context, what string, task func() error) (err error) {
-	return cmp.Or(c.WhenIdle(ctx, what, func() { err = task() }), err)
+	if ended := c.WhenIdle(ctx, what, driver.NoLimit, func() { err = task() }); ended != nil {
+		return ended
+	}
+	return err
 }
 
 // warnIfSlow explains what would otherwise look like a hang.

@@ -124,7 +124,7 @@ var deviceScenarios = []scenario{
 		}
 		r.expect(s, out, 2, 4, 6, 8)
 	}},
-	{name: "Split", needsGPUs: 1, keeps: map[string]int{"green context": 1, "stream": 1}, play: func(r *trial) {
+	{name: "Split", needsGPUs: 1, spares: "cuStreamQuery", keeps: map[string]int{"green context": 1, "stream": 1}, play: func(r *trial) {
 		r.begin()
 		r.devices = append(r.devices, get(r, func() ([]*cuda.Device, error) { return r.dev.Split(8) })...)
 	}},

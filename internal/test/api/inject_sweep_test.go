@@ -35,6 +35,8 @@ type scenario struct {
 	needsGPUs int
 	// absorbs names the calls whose failure has a fallback here, so that nobody need hear of it.
 	absorbs string
+	// spares names those that never fail, as the scenario would then go on and make what it keeps.
+	spares string
 	// keeps is what the driver makes once for the process. Such a scenario runs cold, and each retry is the next trial.
 	keeps map[string]int
 	// trims is set if what it closes is released only when the GPU is idle.
@@ -96,6 +98,9 @@ func (w *sweep) run() {
 	w.objects, w.goroutines, w.files = w.injector.Live(), runtime.NumGoroutine(), openFiles()
 	for _, response := range responses {
 		plan := inject.Plan{Spared: map[string]int{}, OutOfMemory: response.outOfMemory}
+		for name := range strings.FieldsSeq(w.spares) {
+			plan.Spared[name] = math.MaxInt
+		}
 		for w.try(plan, response) {
 			w.injected = append(w.injected, w.injector.Failed())
 			if plan.Spared[w.injector.Failed()]++; plan.Spared[w.injector.Failed()] == maxAlike {

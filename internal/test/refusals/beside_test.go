@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gocudacore/cuda/nccl"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gocudacore/cuda"
@@ -52,7 +54,7 @@ func TestEveryExportBesideAWaitingKernel(t *testing.T) {
 	}
 	for _, name := range packages {
 		t.Run(name, func(t *testing.T) {
-			sw := newSweep(t)
+			sw := newSweep(t, name)
 			defer sw.watch.Close()
 			var unsupported []string
 			for _, e := range exportsOf[name] {
@@ -90,12 +92,15 @@ func newWorldToWatch(t *testing.T) *world {
 	return w
 }
 
-func newSweep(t *testing.T) *sweep {
+func newSweep(t *testing.T, packageName string) *sweep {
 	s := &supply{world: newWorldToWatch(t), ctx: t.Context()}
 	s.makeArrays()
 	touch := get[*cuda.Kernel](s.world)
 	s.work = func(s *cuda.Stream) error { return s.Launch(touch, cuda.Cover(1), nil) }
 	get[*cuda.Stream](s.world)
+	if packageName == "nccl" { // The first communicator has the driver's lock for about a second, to load NCCL's kernels.
+		get[*nccl.Comm](s.world)
+	}
 	return &sweep{supply: s, watch: bystander.NewWatch(t, s.dev)}
 }
 

@@ -153,6 +153,7 @@ var validArguments = map[string]func(*supply) at{
 
 	"cuda.Stream.AllocGrowable": fixed(at{1: 1 << 20, 3: []int{4}}),
 	"cuda.Stream.Fill":          fixed(at{2: 1}),
+	"lapack.Potri":              fixed(at{3: nil}),
 	"cuda.Stream.If":            func(s *supply) at { return at{1: must(s.s.Upload([]int32{1}))} },
 	"cuda.Stream.Switch":        func(s *supply) at { return at{1: must(s.s.Upload([]int32{0}))} },
 	"cuda.Stream.While":         func(s *supply) at { return at{1: must(s.s.Upload([]int32{0}))} },

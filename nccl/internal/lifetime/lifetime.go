@@ -48,8 +48,9 @@ type Life struct {
 	Graphs Counter
 	// BeforeAbort, if it is set before Own, is called between a failure and the abort.
 	BeforeAbort func()
-	// AwaitIdle, likewise, returns nil once the GPU has no work, for which a Destroy would wait while it holds up every stream.
-	AwaitIdle func(context.Context) error
+	// WhenIdle, likewise, calls f when the GPU has no work, unless the context ends first. A Destroy would wait for that
+	// work while it holds up every stream.
+	WhenIdle func(ctx context.Context, f func()) error
 
 	turn chan struct{}
 	// callContext is that of the call whose turn it is. Polling it costs a call less than context.AfterFunc would.
@@ -75,7 +76,10 @@ func New() *Life {
 	l := &Life{
 		turn: make(chan struct{}, 1), closing: make(chan struct{}), drained: make(chan struct{}),
 		freed: make(chan struct{}), freeErr: make(chan error), closeEnded: make(chan struct{}), postponed: make(chan struct{}),
-		BeforeAbort: func() {}, AwaitIdle: func(context.Context) error { return nil },
+		BeforeAbort: func() {}, WhenIdle: func(_ context.Context, f func()) error {
+			f()
+			return nil
+		},
 	}
 	l.failed, l.fail = context.WithCancelCause(context.Background())
 	return l
@@ -126,10 +130,14 @@ func (l *Life) supervise(h Handle, ready <-chan struct{}) error {
 			drained, unused = nil, l.Graphs.Zero()
 		case <-unused:
 			postpone := time.AfterFunc(graphGrace, func() { close(l.postponed) })
-			err := l.AwaitIdle(l.failed)
-			if postpone.Stop(); err == nil {
-				return h.Destroy()
+			var err error
+			if l.WhenIdle(l.failed, func() {
+				postpone.Stop()
+				err = h.Destroy()
+			}) == nil {
+				return err
 			}
+			postpone.Stop()
 		}
 	}
 	l.BeforeAbort()

@@ -64,6 +64,21 @@ func start(t *testing.T) (*Life, *handle) {
 	return l, h
 }
 
+func TestCloseLeavesFreeingUntilTheGPUIsIdle(t *testing.T) {
+	t.Parallel()
+	l, h, idle := New(), &handle{steps: make(chan string, 1)}, make(chan struct{})
+	l.WhenIdle = func(_ context.Context, f func()) error {
+		<-idle
+		f()
+		return nil
+	}
+	l.Own(h, nil)
+	require.NoError(t, l.Close(t.Context(), drained))
+	h.expect(t)
+	close(idle)
+	h.expect(t, "destroyed")
+}
+
 func drained(context.Context) error { return nil }
 
 func soon(t *testing.T) context.Context {

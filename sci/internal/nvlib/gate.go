@@ -85,7 +85,7 @@ func Native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream uintptr)
 func Plan(s *cuda.Stream, name string, f func() error) error {
 	dev := s.Device()
 	return Native(outside(s), nil, nil, func(uintptr) (err error) {
-		_ = unexposed.Gate(dev).WhenIdle(context.Background(), name, func() { err = f() }) // Only the context can fail it.
+		_ = unexposed.Gate(dev).WhenIdle(context.Background(), name, driver.NoLimit, func() { err = f() }) // Only the context can fail it.
 		if err != nil {
 			return err
 		}

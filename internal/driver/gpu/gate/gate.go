@@ -80,19 +80,23 @@ func New(d Driver) *Gate {
 const longestHold = 3 * time.Millisecond
 
 // Run calls task when no stream has work, and holds new work back meanwhile. It fails only if ctx ends before that.
-// The task may use streams, and call Run. It must not wait for another goroutine.
-func (g *Gate) Run(ctx context.Context, task func()) error {
+// The task may use streams, and call Run. One that may wait for another goroutine needs a limit, after which the gate
+// opens and the task goes on like any call.
+func (g *Gate) Run(ctx context.Context, limit time.Duration, task func()) error {
 	if g.inTask() {
 		task()
 		return nil
 	}
-	return g.whenDrained(ctx, g.drain, func() { g.runTask(task) })
+	return g.whenDrained(ctx, g.drain, func(end func()) {
+		defer time.AfterFunc(limit, end).Stop()
+		g.runTask(task)
+	})
 }
 
 func (g *Gate) inTask() bool { return g.owner.Load() == goroutine.ID() }
 
-// whenDrained calls f with every call held, if drain succeeds.
-func (g *Gate) whenDrained(ctx context.Context, drain func(context.Context) error, f func()) error {
+// whenDrained calls f with every call held, if drain succeeds. f may end its turn early.
+func (g *Gate) whenDrained(ctx context.Context, drain func(context.Context) error, f func(end func())) error {
 	g.countWaiting(1)
 	defer g.countWaiting(-1)
 	for {
@@ -113,25 +117,26 @@ func (g *Gate) countWaiting(delta int) {
 
 var errYielded = errors.New("a recording goes first")
 
-func (g *Gate) takeTurn(ctx context.Context, drain func(context.Context) error, f func()) error {
+func (g *Gate) takeTurn(ctx context.Context, drain func(context.Context) error, f func(end func())) error {
 	select {
 	case g.turn <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	g.owner.Store(goroutine.ID())
-	defer func() {
+	end := sync.OnceFunc(func() {
 		g.hold(holdingNone)
 		g.owner.Store(0)
 		<-g.turn
-	}()
+	})
+	defer end()
 	if err := drain(ctx); err != nil {
 		return err
 	}
 	if g.othersRecord() {
 		return errYielded
 	}
-	f()
+	f(end)
 	return nil
 }
 
@@ -154,11 +159,11 @@ func (g *Gate) othersRecord() (others bool) {
 // runTask lets short work go on beside a task that takes long. The driver may then wait for that work, but not for long.
 func (g *Gate) runTask(task func()) {
 	g.mu.Lock()
-	ended := false
-	timer := time.AfterFunc(time.Until(g.heldSince.Add(longestHold)), func() {
+	ended, since := false, g.heldSince
+	timer := time.AfterFunc(time.Until(since.Add(longestHold)), func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if !ended {
+		if !ended && g.heldSince == since && g.phase == holdingAll {
 			g.setPhase(holdingWaits)
 		}
 	})

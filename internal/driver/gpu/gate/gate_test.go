@@ -146,7 +146,7 @@ func TestATaskBesideEndlessWorkHoldsUpOnlyItsCaller(t *testing.T) {
 	endless, bystander := newStream(t, g), newStream(t, g)
 	release := gpu.hold(endless)
 	var ran atomic.Bool
-	done := inBackground(func() { assert.NoError(t, g.Run(t.Context(), func() { ran.Store(true) })) })
+	done := inBackground(func() { assert.NoError(t, g.Run(t.Context(), driver.NoLimit, func() { ran.Store(true) })) })
 	finishes(t, func() {
 		for range 50 {
 			gpu.launch(bystander, 0)
@@ -156,7 +156,7 @@ func TestATaskBesideEndlessWorkHoldsUpOnlyItsCaller(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, g.Run(ctx, func() { ran.Store(true) }), context.DeadlineExceeded)
+	require.ErrorIs(t, g.Run(ctx, driver.NoLimit, func() { ran.Store(true) }), context.DeadlineExceeded)
 	assert.False(t, ran.Load())
 	release()
 	finishes(t, func() { <-done })
@@ -197,7 +197,7 @@ func TestATaskIsNotStarvedByNewStreams(t *testing.T) {
 		}
 	}()
 	time.Sleep(10 * time.Millisecond)
-	finishes(t, func() { assert.NoError(t, g.Run(t.Context(), func() {})) })
+	finishes(t, func() { assert.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {})) })
 }
 
 // A pipeline ends each step only after it has enqueued the next, and so never drains.
@@ -217,7 +217,7 @@ func TestWorkThatCannotDrainGoesOn(t *testing.T) {
 	p.begun.Store(1)
 	s := g.Borrow(8, p)
 	s.MayWait()
-	go func() { assert.Error(t, g.Run(t.Context(), func() {})) }()
+	go func() { assert.Error(t, g.Run(t.Context(), driver.NoLimit, func() {})) }()
 	finishes(t, func() {
 		for range 300 {
 			_, err := s.Enter(Work)
@@ -234,7 +234,7 @@ func TestTasksInARowLetCallsThrough(t *testing.T) {
 	g, gpu := newGate(t)
 	s, launched := newStream(t, g), new(atomic.Bool)
 	var held <-chan struct{}
-	require.NoError(t, g.Run(t.Context(), func() {
+	require.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {
 		held = inBackground(func() {
 			gpu.launch(s, 0)
 			launched.Store(true)
@@ -242,7 +242,7 @@ func TestTasksInARowLetCallsThrough(t *testing.T) {
 	}))
 	for tasks := 0; !launched.Load(); tasks++ {
 		require.Less(t, tasks, 500)
-		require.NoError(t, g.Run(t.Context(), func() { time.Sleep(briefHold / 2) }))
+		require.NoError(t, g.Run(t.Context(), driver.NoLimit, func() { time.Sleep(briefHold / 2) }))
 	}
 	<-held
 }
@@ -252,7 +252,7 @@ func TestALongTaskHoldsOnlyWorkThatMayWait(t *testing.T) {
 	short, waiting := newStream(t, g), newStream(t, g)
 	waiting.MayWait()
 	var held <-chan struct{}
-	require.NoError(t, g.Run(t.Context(), func() {
+	require.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {
 		gpu.launch(waiting, 0) // The task itself is never held.
 		held = inBackground(func() { gpu.launch(waiting, 0) })
 		finishes(t, func() { gpu.launch(short, 0) })
@@ -265,6 +265,14 @@ func TestALongTaskHoldsOnlyWorkThatMayWait(t *testing.T) {
 	finishes(t, func() { <-held })
 }
 
+func TestATaskThatWaitsForAnotherGivesWay(t *testing.T) {
+	g, _ := newGate(t)
+	require.NoError(t, g.Run(t.Context(), 10*time.Millisecond, func() {
+		finishes(t, func() { assert.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {})) })
+	}))
+	finishes(t, func() { assert.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {})) })
+}
+
 func TestATaskWaitsForCCodeUnlessThatWaitsForTheGate(t *testing.T) {
 	g, _ := newGate(t)
 	s := newStream(t, g)
@@ -273,10 +281,10 @@ func TestATaskWaitsForCCodeUnlessThatWaitsForTheGate(t *testing.T) {
 	defer s.BeginSection(Recording)()
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	finishes(t, func() { assert.ErrorIs(t, g.Run(ctx, func() {}), context.DeadlineExceeded) })
+	finishes(t, func() { assert.ErrorIs(t, g.Run(ctx, driver.NoLimit, func() {}), context.DeadlineExceeded) })
 	ctx, cancel = context.WithTimeout(t.Context(), recordingPatience/2)
 	defer cancel()
-	assert.NoError(t, g.Run(ctx, func() {}))
+	assert.NoError(t, g.Run(ctx, driver.NoLimit, func() {}))
 }
 
 func TestWorkStaysInOrderWhileStreamsMove(t *testing.T) {

@@ -90,7 +90,7 @@ func (q *releases) remove(e *list.Element) *queued {
 func (g *Gate) Flush(ctx context.Context) (err error) {
 	last := g.lastQueued()
 	for g.hasQueued(last) && !g.inTask() {
-		if g.whenDrained(ctx, g.drain, func() { err = multierr.Append(err, g.releasePass(last)) }) != nil {
+		if g.whenDrained(ctx, g.drain, func(func()) { err = multierr.Append(err, g.releasePass(last)) }) != nil {
 			break
 		}
 	}
@@ -129,7 +129,7 @@ func (g *Gate) releaseInBackground() {
 		return nil
 	}
 	for g.hasQueued(last) && ctx.Err() == nil {
-		if g.whenDrained(ctx, ifIdle, func() { g.driver.Report(g.releasePass(last)) }) != nil {
+		if g.whenDrained(ctx, ifIdle, func(func()) { g.driver.Report(g.releasePass(last)) }) != nil {
 			time.Sleep(idleInterval)
 		}
 	}

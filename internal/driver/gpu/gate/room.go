@@ -71,7 +71,7 @@ func (g *Gate) WithRoom(ctx context.Context, need Room, instead func() bool, cre
 			}()
 		}
 		var err error
-		interrupted := g.Run(attempt, func() {
+		interrupted := g.Run(attempt, driver.NoLimit, func() {
 			if err = create(); err == nil {
 				g.driver.Report(g.Refill())
 			}
