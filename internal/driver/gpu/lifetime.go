@@ -208,11 +208,6 @@ func (c *Context) giveBack() error {
 		err = multierr.Append(err, c.destroyOwnPools())
 		c.fault.Store(&errGivenBack)
 		c.gone, c.gpu.context, c.gpu.givenBack = true, nil, time.Now()
-		for pair := range peerAccess.Range {
-			if pair := pair.(peerPair); pair.user == c || pair.owner == c {
-				peerAccess.Delete(pair)
-			}
-		}
 		return err
 	})
 }

@@ -38,7 +38,11 @@ func (c *Context) EnableAccess(ordinal int) error {
 			return err
 		}
 	}
-	peerAccess.Store(peerPair{c, owner}, nil)
+	if _, enabled := peerAccess.Swap(peerPair{c, owner}, nil); !enabled {
+		// Access lasts for the life of the process, so both contexts must.
+		c.holdInBackground()
+		owner.holdInBackground()
+	}
 	if owner.pool == 0 {
 		return nil
 	}
