@@ -234,7 +234,7 @@ func (d *Device) LiveBuffers() []string { return d.state().LiveBuffers() }
 func (d *Device) CollectedBuffers() []string { return d.state().CollectedBuffers() }
 
 // Trim gives the memory that closed buffers left in caches back to the system, for other processes to use.
-// It may wait for running kernels. Many calls that get [ErrOutOfMemory] trim by themselves.
+// It waits up to 2 s for running kernels. Many calls that get [ErrOutOfMemory] trim by themselves.
 func (d *Device) Trim() error { return call(d.core(), "Trim", (*core.Device).Trim) }
 
 // Sync waits for the work so far on all of this Device's streams, closed ones too. It never disturbs a capture.
@@ -294,6 +294,8 @@ func (d *Device) Split(multiprocessors ...int) (shares []*Device, err error) {
 
 // Close waits for the Device's work, and closes all that was made from it. Memory that another Device's work or
 // another process still uses is freed when they let go. Close is refused while a capture or a Native call runs.
+//
+// The last Close on a GPU gives its context back.
 //
 // Close has no deadline, so it never returns beside a kernel that never ends. After 3 s it logs what it is waiting for.
 func (d *Device) Close() error {

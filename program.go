@@ -347,7 +347,7 @@ type Program struct{ p core.Program }
 func (p *Program) handle() *core.Handle[*core.Module] { return cast[core.Program](p).Handle() }
 
 // Compile compiles CUDA C++ for this device and loads it. A mistake in the source is a [CompileError].
-// On a GPU, loading waits for the kernels that are running.
+// On a GPU, loading waits until no stream has work, while other goroutines go on.
 func (d *Device) Compile(source string, opts *CompileOptions) (*Program, error) {
 	return d.CompileContext(context.Background(), source, opts)
 }

@@ -243,9 +243,9 @@ func (s *Stream) download(name string, src any, elem reflect.Type, one bool) (an
 // that reads writes, or anything computed from them. If nobody has had it within a second, it is logged. An Event knows
 // nothing of it.
 //
-// f must not wait for anything that needs the device, and calls that would use the device return an error inside it.
+// f must not wait for this stream or for the whole GPU, and calls that would use the device return an error inside it.
 // It may call HostSlice, make views, and close anything but a Device.
-// A GPU may run the functions of all streams one at a time, and runs none after a fault.
+// It runs on a goroutine of its own, and may wait for another stream's function. None runs after a fault.
 func (s *Stream) Call(reads, writes []*Buffer, f func() error) error {
 	return s.do("Call", func(w *core.Work) error { return w.Call(coreBuffers(reads), coreBuffers(writes), f) })
 }
@@ -261,8 +261,9 @@ func (s *Stream) Native(reads, writes []*Buffer, f func(stream uintptr) error) (
 
 // Local returns a library's state for this stream, such as a cuBLAS handle, and calls create the first time that
 // key is asked for. The state is closed after the stream's last work, with the context current, and never during
-// a capture. If the GPU is busy, that is left until it is idle, even past Device.Close. State made in a capture lasts as long as the graph, and so does the memory of any buffer that create
-// allocates on s, even one that it closes. A failure is not remembered.
+// a capture. If the GPU is busy, that is left until it is idle, even past Device.Close. State made in a capture lasts
+// as long as the graph, and so does the memory of any buffer that create allocates on s, even one that it closes.
+// A failure is not remembered.
 //
 // s keeps the state reachable. So state on a Device's own stream that refers to a Buffer, or to anything else of the
 // Device, keeps the collector from closing that Device.

@@ -38,7 +38,7 @@ type index struct {
 // newIndex uploads the points, of which up to concurrency searches will run at once.
 func newIndex(dev *cuda.Device, points [][]float32, concurrency int) (*index, error) {
 	x := &index{dev: dev, points: len(points), dims: len(points[0]), running: make(chan struct{}, concurrency)}
-	// Loading code waits for every running kernel, so a server does all of it at the start.
+	// Loading code waits for every running kernel, so it is best done at the start.
 	program, err := dev.Compile(source, &cuda.CompileOptions{
 		Name:    "search.cu",
 		Defines: map[string]string{"BLOCK": strconv.Itoa(blockSize)},

@@ -163,7 +163,7 @@ func (g *Gate) runTask(task func()) {
 	timer := time.AfterFunc(time.Until(since.Add(longestHold)), func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if !ended && g.heldSince == since && g.phase == holdingAll {
+		if !ended && g.heldSince.Equal(since) && g.phase == holdingAll {
 			g.setPhase(holdingWaits)
 		}
 	})

@@ -99,7 +99,7 @@ func (f *fakeGPU) idle() bool {
 // launch returns the handle that it used, and when the work starts and ends.
 func (f *fakeGPU) launch(s *Stream, length time.Duration) (handle uintptr, start, end time.Time) {
 	handle, err := s.Enter(Work)
-	assert.NoError(f.t, err)
+	f.Report(err)
 	defer s.Leave()
 	f.locked(func() {
 		if start = time.Now(); f.until[handle].After(start) {
@@ -212,7 +212,7 @@ func (p *pipeline) Wait(ctx context.Context) {
 }
 
 func TestWorkThatCannotDrainGoesOn(t *testing.T) {
-	g, _ := newGate(t)
+	g, gpu := newGate(t)
 	p := new(pipeline)
 	p.begun.Store(1)
 	s := g.Borrow(8, p)
@@ -221,7 +221,7 @@ func TestWorkThatCannotDrainGoesOn(t *testing.T) {
 	finishes(t, func() {
 		for range 300 {
 			_, err := s.Enter(Work)
-			assert.NoError(t, err)
+			gpu.Report(err)
 			p.begun.Add(1)
 			s.Leave()
 			p.ended.Add(1)
@@ -357,7 +357,7 @@ func TestAHandleThatIsNotExposedGoesWithItsStream(t *testing.T) {
 		for range 3 * reserved.Streams {
 			s := newStream(t, g)
 			_, err := s.Fix(false)
-			assert.NoError(t, err)
+			gpu.Report(err)
 			s.Close()
 			g.DestroySpareStreams()
 		}
