@@ -4,9 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/gocudacore/cuda/internal/unexposed"
-
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/unexposed"
 	"github.com/gocudacore/cuda/nccl/internal/libnccl"
 )
 
@@ -100,12 +99,15 @@ func (b *batch) enter(stream uintptr) error {
 // enqueue waits for an idle GPU at a lone rank's first call of each kind, for which NCCL loads a kernel. With other ranks it
 // has loaded them all by now, and such a wait could deadlock with theirs.
 func (b *batch) enqueue() error {
-	o := &b.operations[0]
-	if o.comm.size > 1 {
-		return libnccl.Enqueue(b.calls)
+	key := uint64(len(b.calls))
+	for i := range b.operations {
+		o := &b.operations[i]
+		if o.comm.size > 1 {
+			return libnccl.Enqueue(b.calls)
+		}
+		key = maphash.Comparable(seed, [...]uint64{key, uint64(o.kind), uint64(o.op), uint64(o.element)})
 	}
-	key := maphash.Comparable(seed, [...]int{int(o.kind), int(o.op), int(o.element), len(b.calls)})
-	return unexposed.Gate(o.comm.dev).FirstUse(key, "NCCL", func() error { return libnccl.Enqueue(b.calls) })
+	return unexposed.Gate(b.operations[0].comm.dev).FirstUse(key, "NCCL", func() error { return libnccl.Enqueue(b.calls) })
 }
 
 var seed = maphash.MakeSeed()

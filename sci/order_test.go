@@ -126,6 +126,26 @@ func TestAPlanAndItsWorkAreaServeTwoStreams(t *testing.T) {
 	f.ok(plan.Close())
 }
 
+// On a GPU, the libraries' handles and plans pass from closed streams to new ones.
+func TestLibrariesServeNewStreamsAfterManyHaveClosed(t *testing.T) {
+	f := newTwoStreams(t)
+	a := mat.NewDense(2, 2, []float64{2, 0, 0, 4})
+	for range 3 {
+		streams := make([]*cuda.Stream, 24)
+		for i := range streams {
+			s, err := f.first.Device().NewStream(nil)
+			f.ok(err)
+			streams[i] = s
+			cudatest.AllClose(t, s, []float64{4, 0, 0, 16}, f.keep(f.keep(linalg.MatMul(s, nil, a, a)).Reshape(4)), 1e-12)
+			cudatest.AllClose(t, s, []float64{1, 2}, f.keep(linalg.Solve(s, nil, a, []float64{2, 8})), 1e-12)
+			cudatest.AllClose(t, s, []complex128{3, -1}, f.keep(fft.FFT(s, nil, []complex128{1, 2}, nil)), 1e-12)
+		}
+		f.ok(cuda.Close(streams))
+		time.Sleep(20 * time.Millisecond)
+	}
+	f.ok(f.first.Device().Trim())
+}
+
 func TestAGeneratorServesTwoStreams(t *testing.T) {
 	const n = 64
 	f := newTwoStreams(t)

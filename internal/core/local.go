@@ -101,38 +101,46 @@ func (l *locals) close(d *Device) {
 	if len(l.created) == 0 {
 		return
 	}
-	closed := make(chan struct{})
-	closeAll := func() {
-		d.gpu.captures.Outside(func() {
-			defer close(closed)
-			l.closeAll(d)
-		})
-	}
-	if !slices.ContainsFunc(l.created, func(c io.Closer) bool {
-		_, prompt := c.(PromptCloser)
-		return !prompt
-	}) {
-		closeAll()
-		<-closed
+	done := make(chan struct{})
+	d.gpu.captures.Outside(func() {
+		defer close(done)
+		l.closeWhenIdle(d)
+	})
+	<-done
+}
+
+func (l *locals) closeWhenIdle(d *Device) {
+	if !slices.ContainsFunc(l.created, mayWaitToClose) {
+		l.closeNow(d)
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
 	defer cancel()
-	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, closeAll) == nil {
-		<-closed
+	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, func() { l.closeNow(d) }) == nil {
 		return
 	}
 	d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
-		go closeAll()
+		done := make(chan struct{})
+		go func() {
+			closed := d.gpu.captures.TryOutside(func() { l.closeNow(d) })
+			if close(done); !closed {
+				l.close(d)
+			}
+		}()
 		select {
-		case <-closed:
+		case <-done:
 		case <-time.After(idleWait):
 		}
 		return nil
 	})})
 }
 
-func (l *locals) closeAll(d *Device) {
+func mayWaitToClose(c io.Closer) bool {
+	_, prompt := c.(PromptCloser)
+	return !prompt
+}
+
+func (l *locals) closeNow(d *Device) {
 	closeAll := func() (err error) {
 		for _, value := range slices.Backward(l.created) {
 			closingLocals.Run(struct{}{}, func() { err = multierr.Append(err, Recovering("a Local's Close", value.Close)) })

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/unexposed"
-
 	"github.com/gocudacore/cuda"
+	"github.com/gocudacore/cuda/internal/unexposed"
 	"github.com/gocudacore/cuda/sci/internal/cufft"
 	"github.com/gocudacore/cuda/sci/internal/dense"
 	"github.com/gocudacore/cuda/sci/internal/nvlib"
@@ -19,9 +18,12 @@ const maxPlans = 32
 
 // A planCache holds one stream's cuFFT plans, since a plan is set to a stream and a work area before each use.
 type planCache struct {
-	mu    sync.Mutex
-	frame *nvlib.Frame
-	owner nvlib.Owner
+	// calling guards frame, and the plans' settings. A first use has it while it waits for an idle GPU.
+	calling sync.Mutex
+	frame   *nvlib.Frame
+	owner   nvlib.Owner
+
+	mu sync.Mutex
 	// captured is set for a capture's, whose plans all stay for its graph.
 	captured, closed bool
 	plans            []*nativePlan // the most recently used last
@@ -127,8 +129,8 @@ func (p *nativePlan) create() error {
 
 func (pc *planCache) native(s *cuda.Stream, reads, writes []*cuda.Buffer, f func(stream int) error) error {
 	return nvlib.Native(s, reads, writes, func(stream uintptr) error {
-		pc.mu.Lock()
-		defer pc.mu.Unlock()
+		pc.calling.Lock()
+		defer pc.calling.Unlock()
 		return f(int(stream))
 	})
 }

@@ -25,7 +25,7 @@ type NodeSet struct {
 	index map[*Node]*entry
 	// editor is the stream on which changed arguments are checked.
 	editor *core.Stream
-	// unclaimed is functions, until a handle takes that.
+	// A Graph's handle keeps its functions alive. Until it has a handle, unclaimed does.
 	functions weak.Pointer[functions]
 	unclaimed *functions
 }

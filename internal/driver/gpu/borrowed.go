@@ -28,7 +28,7 @@ var processStart = time.Now()
 
 // awaitRecord comes between enqueuing work on a borrowed stream and leaving it.
 func (s *stream) awaitRecord() {
-	if s != s.c.probe { // whose users wait for it at once
+	if s != s.c.probe { // Whoever enqueues on that one waits for the work straight away.
 		s.latest.unrecorded.Store(int64(time.Since(processStart)))
 	}
 }

@@ -11,11 +11,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 )
 
 // A built graph is the driver's form of a driver.Graph.

@@ -12,11 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/driver/gpu/staging"
 	"github.com/gocudacore/cuda/internal/driver/poll"
 )

@@ -23,7 +23,8 @@ const (
 	markInterval = 48
 )
 
-// depth bounds a stream's unfinished operations. The zero value is ready.
+// depth bounds a stream's unfinished operations. The zero value is ready. A Native call counts as one, whatever it enqueues,
+// and streams that share one of the driver's are counted apart. So a queue can still fill.
 type depth struct {
 	// left counts down the operations until the next mark.
 	left atomic.Int64
@@ -46,16 +47,15 @@ func (s *stream) markAndWait() error {
 	d := &s.depth
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if s.borrowed || s.recording.Load() { // Its owner may be recording a graph on it.
-		d.left.Store(markInterval)
+	if d.left.Add(-1) >= 0 { // Another goroutine has added a mark.
 		return nil
 	}
-	for d.left.Load() < 0 {
+	if !s.borrowed && !s.recording.Load() { // Otherwise its owner may be recording a graph on it.
 		if err := s.addMark(); err != nil {
 			return err
 		}
-		d.left.Add(markInterval)
 	}
+	d.left.Store(markInterval - 1)
 	return nil
 }
 

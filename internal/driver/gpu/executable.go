@@ -13,11 +13,10 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 

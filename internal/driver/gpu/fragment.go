@@ -8,11 +8,10 @@ import "C"
 import (
 	"sync"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/sys/locate"
 )

@@ -13,26 +13,30 @@ import (
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
-// A graphCall is a graph's host function. Its node sets the word reached, waits for the word after that, and clears that one.
+// A graphCall is a graph's host function. Its node sets the start word, then waits for the end word and clears it.
 // The driver's own host nodes share one thread, and with a few dozen enqueued it holds up every launch.
 type graphCall struct {
 	c        *Context
 	function *driver.HostFunc
-	reached  driver.Ptr
+	words    driver.Ptr
 	// launches counts those whose call has yet to end.
 	launches atomic.Int64
 	// freed ends the wait for a launch that never reached the node.
 	freed atomic.Bool
 }
 
+func (call *graphCall) startWord() *atomic.Uint32 { return wordAt(call.words) }
+func (call *graphCall) endWord() *atomic.Uint32   { return wordAt(call.words + 4) }
+
 func (b *builder) addCall(f *driver.HostFunc) error {
-	reached, err := b.c.whole.takeSignal()
+	words, err := b.c.whole.takeSignal()
 	if err != nil {
 		return err
 	}
-	wordAt(reached + 4).Store(0)
-	b.calls, b.outside = append(b.calls, &graphCall{c: b.c.whole, function: f, reached: reached}), true
-	_, err = b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, dst: C.CUdeviceptr(reached)})
+	call := &graphCall{c: b.c.whole, function: f, words: words}
+	call.endWord().Store(0)
+	b.calls, b.outside = append(b.calls, call), true
+	_, err = b.add(C.gc_node{_type: C.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, dst: C.CUdeviceptr(words)})
 	return err
 }
 
@@ -43,10 +47,10 @@ func (call *graphCall) launched() {
 	}
 	go func() {
 		for more := true; more; more = call.launches.Add(-1) > 0 {
-			if call.c.poller.Wait(context.Background(), uintptr(call.reached), call) == nil {
-				wordAt(call.reached).Store(0)
+			if call.c.poller.Wait(context.Background(), uintptr(call.words), call) == nil {
+				call.startWord().Store(0)
 				call.function.Run()
-				wordAt(call.reached + 4).Store(1)
+				call.endWord().Store(1)
 			}
 		}
 	}()
@@ -57,7 +61,7 @@ func (call *graphCall) Done() (bool, error) {
 	if err := call.c.lost(); err != nil {
 		return false, err
 	}
-	if reached := wordAt(call.reached).Load() != 0; !call.freed.Load() {
+	if reached := call.startWord().Load() != 0; !call.freed.Load() {
 		return reached, nil
 	}
 	return false, errclass.Closed("Graph")
@@ -71,7 +75,7 @@ func freeCalls(calls []*graphCall) {
 	for _, call := range calls {
 		call.freed.Store(true)
 		if call.c.lost() == nil { // Otherwise its function may be running still.
-			call.c.putSignal(call.reached)
+			call.c.putSignal(call.words)
 		}
 	}
 }

@@ -60,6 +60,11 @@ func (s *stream) Call(f *driver.HostFunc) error {
 		return err
 	}
 	h := &s.calls
+	if h.hidden.Load() == nil { // One wait will serve this Call and those that follow it directly.
+		if err := s.makeRoom(); err != nil {
+			return err
+		}
+	}
 	h.makeUnfinished.Do(func() { h.unfinished = make(chan struct{}, maxUnfinishedCalls) })
 	h.unfinished <- struct{}{}
 	if err := s.addCall(f); err != nil {
@@ -141,7 +146,6 @@ func (s *stream) enterAfterCalls() (C.CUstream, error) {
 		return 0, err
 	}
 	if call := h.hidden.Load(); call != nil && !call.isDone() {
-		s.depth.left.Add(-1) // The next operation makes up for it.
 		status := C.gc_cuStreamWaitValue32(s.c.handle, on, C.CUdeviceptr(h.ended), C.uint32_t(call.number), C.CU_STREAM_WAIT_VALUE_GEQ)
 		if err := s.c.check("cuStreamWaitValue32", status); err != nil {
 			s.leave()

@@ -10,11 +10,10 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 )
 
 func (c *Context) createPool() error {

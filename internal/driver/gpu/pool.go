@@ -19,11 +19,10 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/errclass"
 	"github.com/gocudacore/cuda/internal/sys/shm"
 )

@@ -15,9 +15,8 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/errclass"
 )
 
@@ -229,7 +228,7 @@ func (s *stream) Record(e driver.Event) error {
 	return s.inTurn(gate.Brief, "cuEventRecord", func(on C.CUstream) C.CUresult { return s.record(on, e.(*event)) })
 }
 
-// record needs turn.
+// record needs turn, if the stream is borrowed.
 func (s *stream) record(on C.CUstream, e *event) C.CUresult {
 	if s.borrowed {
 		s.latest.unrecorded.Store(0)

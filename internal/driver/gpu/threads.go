@@ -23,7 +23,7 @@ type threads struct {
 	brief limit
 	// pinning has a limit of its own, so that slow calls hold up no copy.
 	pinning limit
-	// enqueues block while the driver's queue is full. Only streams that are oneOfMany keep to this limit, which is reached
+	// enqueues block if the driver's queue fills despite depth. Only streams that are oneOfMany keep to this limit, which is reached
 	// only when all of the GPU's own queues are full.
 	enqueues *tasks.Semaphore
 	// probing asks whether the context is lost.

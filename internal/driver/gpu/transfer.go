@@ -8,9 +8,8 @@ import "C"
 import (
 	"context"
 
-	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
-
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/driver/gpu/gate"
 	"github.com/gocudacore/cuda/internal/sys/hostmem"
 )
 

@@ -7,11 +7,10 @@ import (
 	_ "embed" // for the PTX
 	"sync/atomic"
 
-	"github.com/gocudacore/cuda/internal/object/usage"
-
 	"go.uber.org/multierr"
 
 	"github.com/gocudacore/cuda/internal/driver"
+	"github.com/gocudacore/cuda/internal/object/usage"
 )
 
 // The driver sets up the print buffer and the heap at the first launch that could use each. No stream then runs until all

@@ -76,6 +76,20 @@ func (g *Gate) Outside(task func()) {
 	g.run(task)
 }
 
+// TryOutside runs task now, unless anyone is inside.
+func (g *Gate) TryOutside(task func()) bool {
+	g.mu.Lock()
+	empty := g.inside == 0
+	if empty {
+		g.running.Add(1)
+	}
+	g.mu.Unlock()
+	if empty {
+		g.run(task)
+	}
+	return empty
+}
+
 func (g *Gate) run(tasks ...func()) {
 	defer g.running.Add(-1)
 	for _, task := range tasks {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -132,6 +133,47 @@ func TestALoadDoesNotWaitForALocalsClose(t *testing.T) {
 	defer cancel()
 	_, err := dev.CompileContext(ctx, scenarioSource, nil)
 	require.NoError(t, err)
+}
+
+func TestALocalWaitsForAnIdleGPUAfterACapture(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev, closed := openGPU(t, 0), make(closeSignal)
+	s := must(dev.NewStream(nil))
+	must(s.Local(0, func() (io.Closer, error) { return closed, nil }))
+	t.Run("beside a stream that waits", func(t *testing.T) {
+		require.NoError(t, must(dev.Capture(func(*cuda.Stream) error {
+			done := make(chan error)
+			go func() {
+				err := s.Close()
+				time.Sleep(settle)
+				holdUp(t, dev.Stream())
+				done <- err
+			}()
+			return <-done
+		})).Close())
+		select {
+		case <-closed:
+			assert.Fail(t, "it was closed while the GPU had work")
+		case <-time.After(3 * settle):
+		}
+	})
+	<-closed
+}
+
+func TestFinishedCallsLeaveAStreamsQueueEmpty(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	s := openGPU(t, 0).Stream()
+	b := must(s.Alloc(cuda.Int32, 1))
+	for range 1200 {
+		recorded := make(closeSignal)
+		require.NoError(t, s.Call(nil, nil, func() error { <-recorded; return nil }))
+		require.NoError(t, cmp.Or(must(s.Record(nil)).Close(), recorded.Close(), s.Sync()))
+	}
+	holdUp(t, s).spares(func() error { return s.Fill(b, 0) })
 }
 
 func TestNoLoadMeetsAWrappedStreamsWork(t *testing.T) {

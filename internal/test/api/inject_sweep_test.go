@@ -21,10 +21,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/driver"
 	"github.com/gocudacore/cuda/internal/driver/gpu"
-
-	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/test/inject"
 )
 

@@ -11,12 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gocudacore/cuda/nccl"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/test/bystander"
+	"github.com/gocudacore/cuda/nccl"
 )
 
 // This file's name puts its tests first, so that they meet the first use of each of NVIDIA's libraries.

@@ -3,10 +3,9 @@ package lifetime
 import (
 	"io"
 
-	"github.com/gocudacore/cuda/internal/unexposed"
-
 	"github.com/gocudacore/cuda"
 	"github.com/gocudacore/cuda/internal/sys/tasks"
+	"github.com/gocudacore/cuda/internal/unexposed"
 )
 
 // A Counter counts streams or graphs until they are closed and their work is done. The zero value counts none.

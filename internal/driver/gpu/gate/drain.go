@@ -38,6 +38,23 @@ func (p *patience) of(s *Stream) time.Duration {
 	return min(2*p.longest, waiterLimit)
 }
 
+// measure waits for the streams' work so far, and times each by itself.
+func (p *patience) measure(ctx context.Context, streams []*Stream) {
+	start, ended := time.Now(), make(chan *Stream)
+	for _, s := range streams {
+		go func() {
+			s.wait(ctx)
+			ended <- s
+		}()
+	}
+	p.seen = map[*Stream]time.Duration{}
+	for range streams {
+		s := <-ended
+		p.longest = max(time.Since(start), briefHold)
+		p.seen[s] = p.longest
+	}
+}
+
 // drain returns with every call held and no work left, unless ctx ends.
 func (g *Gate) drain(ctx context.Context) error {
 	p := &patience{limit: firstLimit}
@@ -49,12 +66,7 @@ func (g *Gate) drain(ctx context.Context) error {
 		}
 		g.hold(holdingNone)
 		opened := time.Now()
-		p.seen, p.longest = map[*Stream]time.Duration{}, 0
-		for _, s := range busy {
-			s.wait(ctx)
-			p.longest = max(time.Since(opened), briefHold)
-			p.seen[s] = p.longest
-		}
+		p.measure(ctx, busy)
 		if tries > 0 && p.longest > p.limit/2 {
 			p.limit *= 2
 		}
@@ -68,40 +80,31 @@ func (g *Gate) drain(ctx context.Context) error {
 	}
 }
 
-// tryDrain returns the streams that are still busy when its patience ends. If there are none, every call is held.
+// tryDrain returns the streams that are busy when its patience with one of them ends. If there are none, every call is held.
 func (g *Gate) tryDrain(ctx context.Context, p *patience) []*Stream {
 	// New streams may keep starting slow work while the others drain, so all are held for longer in each round.
 	for hold := briefHold; ; hold += hold / 2 {
 		g.hold(holdingAll)
 		began := time.Now()
-		busy := g.awaitIdle(ctx, began.Add(hold), g.allBusy)
-		if len(busy) == 0 {
-			return nil
-		}
-		deadline := began.Add(slices.Min(patienceOfEach(p, busy)))
-		if time.Now().After(deadline) {
+		overdue := func(s *Stream) bool { return time.Since(began) > p.of(s) }
+		busy := g.awaitIdle(ctx, g.allBusy, func(*Stream) bool { return time.Since(began) > hold })
+		if len(busy) == 0 || slices.ContainsFunc(busy, overdue) {
 			return busy
 		}
 		g.hold(holdingSlow, busy...)
-		if busy = g.awaitIdle(ctx, deadline, g.slowBusy); len(busy) > 0 {
+		if busy = g.awaitIdle(ctx, g.slowBusy, overdue); len(busy) > 0 {
 			return busy
 		}
 	}
 }
 
-func patienceOfEach(p *patience, streams []*Stream) (all []time.Duration) {
-	for _, s := range streams {
-		all = append(all, p.of(s))
-	}
-	return all
-}
-
-func (g *Gate) awaitIdle(ctx context.Context, deadline time.Time, list func() []*Stream) []*Stream {
+// awaitIdle returns the list when it is empty, or one of its streams is overdue, or ctx ends.
+func (g *Gate) awaitIdle(ctx context.Context, list func() []*Stream, overdue func(*Stream) bool) []*Stream {
 	for start := time.Now(); ; poll.Pause(time.Since(start)) {
 		g.mu.Lock()
 		busy := list()
 		g.mu.Unlock()
-		if len(busy) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
+		if len(busy) == 0 || ctx.Err() != nil || slices.ContainsFunc(busy, overdue) {
 			return busy
 		}
 	}

@@ -97,17 +97,24 @@ func (g *Gate) inTask() bool { return g.owner.Load() == goroutine.ID() }
 
 // whenDrained calls f with every call held, if drain succeeds. f may end its turn early.
 func (g *Gate) whenDrained(ctx context.Context, drain func(context.Context) error, f func(end func())) error {
-	g.countWaiting(1)
-	defer g.countWaiting(-1)
+	self := goroutine.ID()
+	g.countWaiting(self, 1)
+	stopWaiting := sync.OnceFunc(func() { g.countWaiting(self, -1) })
+	defer stopWaiting()
+	inTurn := func(end func()) {
+		f(func() {
+			stopWaiting()
+			end()
+		})
+	}
 	for {
-		if err := g.takeTurn(ctx, drain, f); !errors.Is(err, errYielded) {
+		if err := g.takeTurn(ctx, drain, inTurn); !errors.Is(err, errYielded) {
 			return err
 		}
 	}
 }
 
-func (g *Gate) countWaiting(delta int) {
-	self := goroutine.ID()
+func (g *Gate) countWaiting(self uintptr, delta int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.waiting[self] += delta; g.waiting[self] == 0 {

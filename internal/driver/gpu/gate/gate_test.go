@@ -186,6 +186,24 @@ func TestATaskIsNotStarvedByWorkThatAlwaysOverlaps(t *testing.T) {
 	assert.False(t, g.hasQueued(1))
 }
 
+func TestATaskIsNotStarvedByAStreamThatMayWaitBesideASlowerOne(t *testing.T) {
+	g, gpu := newGate(t)
+	var stop atomic.Bool
+	defer stop.Store(true)
+	quick, slow := newStream(t, g), newStream(t, g)
+	quick.MayWait()
+	for s, length := range map[*Stream]time.Duration{quick: waiterLimit / 4, slow: 4 * waiterLimit} {
+		go func() {
+			for !stop.Load() {
+				_, start, _ := gpu.launch(s, length)
+				time.Sleep(time.Until(start))
+			}
+		}()
+	}
+	time.Sleep(waiterLimit / 2)
+	finishes(t, func() { assert.NoError(t, g.Run(t.Context(), driver.NoLimit, func() {})) })
+}
+
 func TestATaskIsNotStarvedByNewStreams(t *testing.T) {
 	g, gpu := newGate(t)
 	var stop atomic.Bool
@@ -287,6 +305,18 @@ func TestATaskWaitsForCCodeUnlessThatWaitsForTheGate(t *testing.T) {
 	assert.NoError(t, g.Run(ctx, driver.NoLimit, func() {}))
 }
 
+func TestCCodeDoesNotWaitForOtherCCodeOnItsStream(t *testing.T) {
+	g, _ := newGate(t)
+	s := newStream(t, g)
+	_, err := s.Fix(false)
+	require.NoError(t, err)
+	<-inBackground(func() { t.Cleanup(s.BeginSection(Work)) })
+	defer s.BeginSection(Work)()
+	ctx, cancel := context.WithTimeout(t.Context(), sectionPatience*9/10)
+	defer cancel()
+	assert.NoError(t, g.Run(ctx, driver.NoLimit, func() {}))
+}
+
 func TestWorkStaysInOrderWhileStreamsMove(t *testing.T) {
 	g, gpu := newGate(t)
 	endless := newStream(t, g)
@@ -348,6 +378,28 @@ func TestWorkThatMayWaitLeavesASharedStream(t *testing.T) {
 	assert.NotEqual(t, before, after)
 	assert.False(t, start.Before(end))
 	assert.Equal(t, end, gpu.end(before))
+}
+
+func TestAStreamThatWasLeftLastsAsLongAsItsQuery(t *testing.T) {
+	g, gpu := newGate(t)
+	others := map[uintptr]*Stream{}
+	for range MaxStreams {
+		other := newStream(t, g)
+		handle, _, _ := gpu.launch(other, forever)
+		others[handle] = other
+	}
+	s := newStream(t, g)
+	gpu.launch(s, 0)
+	queried := s.BeginQuery()
+	s.MayWait()
+	gpu.launch(s, 0)
+	others[queried].Close()
+	assert.Equal(t, MaxStreams+1, gpu.streams())
+	s.EndQuery()
+	assert.Eventually(t, func() bool {
+		g.DestroySpareStreams()
+		return gpu.streams() == MaxStreams
+	}, 20*time.Second, time.Millisecond)
 }
 
 func TestAHandleThatIsNotExposedGoesWithItsStream(t *testing.T) {

@@ -34,7 +34,7 @@ type pooled struct {
 	users  []*Stream
 	// An exposed one is never destroyed, as its handle may live on in an array interface.
 	exposed bool
-	// watchers counts the Gate's waits for it.
+	// watchers counts those who have its handle without being users.
 	watchers int
 }
 
@@ -122,9 +122,21 @@ func (s *Stream) moveOut() error {
 		g.pool.retire(p, true)
 		return err
 	}
+	s.on.watchers++
+	go s.watchUntilQueried(s.on)
 	g.pool.detach(s)
 	g.pool.attach(s, p)
 	return nil
+}
+
+// watchUntilQueried keeps p, which s has left, for the queries that may still have its handle.
+func (s *Stream) watchUntilQueried(p *pooled) {
+	for start := time.Now(); s.state.Load()&queries != 0; {
+		poll.Pause(time.Since(start))
+	}
+	s.g.mu.Lock()
+	defer s.g.mu.Unlock()
+	p.watchers--
 }
 
 // takeSpare prefers an exposed one, so that no more become so than have to.

@@ -123,7 +123,7 @@ func (g *Gate) releaseInBackground() {
 	defer cancel()
 	last := g.lastQueued()
 	ifIdle := func(ctx context.Context) error {
-		if len(g.awaitIdle(ctx, time.Now(), g.allBusy)) > 0 || len(g.tryDrain(ctx, new(patience))) > 0 {
+		if len(g.awaitIdle(ctx, g.allBusy, func(*Stream) bool { return true })) > 0 || len(g.tryDrain(ctx, new(patience))) > 0 {
 			return errBusy
 		}
 		return nil

@@ -2,12 +2,12 @@ package gate
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/gocudacore/cuda/internal/driver/poll"
-
 	"github.com/gocudacore/cuda/internal/sys/goroutine"
 )
 
@@ -45,6 +45,7 @@ const (
 	oneBegun = 1 << 32
 
 	flags      = oneQuery - 1
+	queries    = oneCall - oneQuery
 	calls      = oneBegun - oneCall
 	inProgress = oneBegun - oneQuery
 )
@@ -175,16 +176,20 @@ func (s *Stream) BeginSection(kind Kind) (end func()) {
 
 // busyOf keeps the streams that have work, or a call that is giving them some. It needs the lock.
 func (g *Gate) busyOf(streams []*Stream) []*Stream {
-	inSection := map[*Stream]bool{}
+	inSection, waitsInSection := map[*Stream]bool{}, map[*Stream]bool{}
 	for c := range g.sections {
 		patience := sectionPatience
 		if c.stream.recording {
 			patience = recordingPatience
 		}
-		if g.waiting[c.goroutine] == 0 && time.Since(c.since) < patience {
+		if g.waiting[c.goroutine] > 0 {
+			waitsInSection[c.stream] = true
+		} else if time.Since(c.since) < patience {
 			inSection[c.stream] = true
 		}
 	}
+	// A stream's other sections are likely to be waiting for a library's handle, which the waiting one has locked.
+	maps.DeleteFunc(inSection, func(s *Stream, _ bool) bool { return waitsInSection[s] && !s.recording })
 	return slices.DeleteFunc(streams, func(s *Stream) bool { return !inSection[s] && s.idle(s.state.Load()) })
 }
 
