@@ -143,16 +143,20 @@ func TestALocalWaitsForAnIdleGPUAfterACapture(t *testing.T) {
 	s := must(dev.NewStream(nil))
 	must(s.Local(0, func() (io.Closer, error) { return closed, nil }))
 	t.Run("beside a stream that waits", func(t *testing.T) {
-		require.NoError(t, must(dev.Capture(func(*cuda.Stream) error {
-			done := make(chan error)
-			go func() {
-				err := s.Close()
-				time.Sleep(settle)
-				holdUp(t, dev.Stream())
-				done <- err
-			}()
-			return <-done
-		})).Close())
+		capturing, finish, finished := make(closeSignal), make(chan error), make(chan error)
+		go func() {
+			g, err := dev.Capture(func(*cuda.Stream) error {
+				close(capturing)
+				return <-finish
+			})
+			finished <- cmp.Or(err, g.Close())
+		}()
+		<-capturing
+		require.NoError(t, s.Close())
+		time.Sleep(settle)
+		holdUp(t, dev.Stream())
+		close(finish)
+		require.NoError(t, <-finished)
 		select {
 		case <-closed:
 			assert.Fail(t, "it was closed while the GPU had work")

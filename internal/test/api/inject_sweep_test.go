@@ -94,7 +94,7 @@ func (w *sweep) run() {
 			must(cuda.Open(0, nil)).Close()
 		}
 	}
-	w.objects, w.goroutines, w.files = w.injector.Live(), runtime.NumGoroutine(), openFiles()
+	w.objects, w.goroutines, w.files = w.settledObjects(), runtime.NumGoroutine(), openFiles()
 	for _, response := range responses {
 		plan := inject.Plan{Spared: map[string]int{}, OutOfMemory: response.outOfMemory}
 		for name := range strings.FieldsSeq(w.spares) {
@@ -117,6 +117,17 @@ func (w *sweep) run() {
 	case *inject.Libcuda:
 		fmt.Println("reached:", w.injected)
 		fmt.Println("functions:", injector.Functions())
+	}
+}
+
+// settledObjects lets releases in the background finish first.
+func (w *sweep) settledObjects() map[string]int {
+	for {
+		before := w.injector.Live()
+		time.Sleep(50 * time.Millisecond)
+		if maps.Equal(before, w.injector.Live()) {
+			return before
+		}
 	}
 }
 
