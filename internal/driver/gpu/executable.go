@@ -107,7 +107,11 @@ func (e *executable) Launch(on driver.Stream) error {
 		defer s.endPrinting()
 	}
 	e.last = s
-	s.depth.left.Add(-int64(min(2*len(e.calls), markInterval))) // Each cuts the graph into more of the queue's entries.
+	for range min(2*len(e.calls), markInterval) { // Each cuts the graph into more of the queue's entries.
+		if err := s.makeRoom(); err != nil {
+			return err
+		}
+	}
 	err := enqueueOn(s, "cuGraphLaunch", func(stream C.CUstream) C.CUresult { return C.gc_cuGraphLaunch(e.c.handle, e.handle, stream) })
 	if err == nil {
 		for _, call := range e.calls {

@@ -121,8 +121,8 @@ func (c *Context) raiseNow(id C.CUlimit, bytes int) (had int, err error) {
 const frameOverhead = 256
 
 // reserveStack makes room for a kernel's frame, as its first launch would otherwise do while it holds up every stream. If
-// the module's stack is unbounded, it adds room for calls. That must come
-// before the kernel is put in a graph, as one that is already instantiated gets no benefit from a larger limit.
+// the module's stack is unbounded, it adds room for calls. That must come before the kernel is put in a graph, as one that
+// is already instantiated gets no benefit from a larger limit.
 func (m *module) reserveStack(f *function) error {
 	if !m.uses.UnboundedStack {
 		if f.limits.LocalBytes == 0 {

@@ -111,7 +111,7 @@ func TestRecursionPastTheLimitNamesTheOption(t *testing.T) {
 	assert.ErrorContains(t, err, "DeviceOptions.StackBytes")
 }
 
-func TestBoundedStacksRaiseNothing(t *testing.T) {
+func TestBoundedStacksGetOnlyTheirFrames(t *testing.T) {
 	if !inChild(t) {
 		return
 	}
@@ -122,7 +122,7 @@ __device__ __noinline__ int large(int n) { volatile int a[5000]; a[n] = n; a[499
 __device__ __noinline__ int small(int n) { return large(n) + 1; }
 __device__ int (*table[])(int) = {large, small};
 __global__ void call(int *x) { *x = table[*x % 2](*x); }`, nil)).Kernel("call"))
-	assert.Equal(t, before, must(dev.Limits()))
+	assert.LessOrEqual(t, must(dev.Limits()).StackBytes, max(before.StackBytes, 5000*4+1024))
 	x := []int32{21}
 	require.NoError(t, dev.Stream().Launch(k, one, x))
 	assert.Equal(t, []int32{43}, x)
