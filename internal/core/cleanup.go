@@ -60,6 +60,17 @@ func (c *slotContents) collected() {
 	allSlots.Delete(c)
 }
 
+// emptySlots is for a Device that has closed. Its logger may refer to the holders of its slots, and the slots would then
+// keep both reachable.
+func (d *Device) emptySlots() {
+	for key := range allSlots.Range {
+		c := key.(*slotContents)
+		if r := c.resource.Load(); r != nil && r.Dev == d {
+			c.resource.CompareAndSwap(r, nil)
+		}
+	}
+}
+
 // collecting keeps one caller's reading of the weak pointers out of another's collection, which would then count those
 // slots as reachable.
 var collecting tasks.Shared

@@ -110,6 +110,7 @@ func (d *Device) closeAll() (err error) {
 
 // finishClose takes the error that no caller has had yet.
 func (d *Device) finishClose(err error) {
+	d.emptySlots()
 	c := &d.closeResult
 	c.mu.Lock()
 	if c.waiters > 0 {

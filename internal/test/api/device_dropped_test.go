@@ -277,6 +277,22 @@ func TestAPeerOutlivesTheDeviceThatLentThroughIt(t *testing.T) {
 	collectUntil(t, w.released)
 }
 
+// A server writes its Device's log.
+type server struct {
+	io.Writer
+	dev     *cuda.Device
+	weights *cuda.Buffer
+}
+
+func TestAClosedDeviceIsCollectedThoughItsLoggerRefersToIt(t *testing.T) {
+	s := &server{Writer: io.Discard}
+	s.dev = must(cuda.OpenDefault(&cuda.DeviceOptions{Logger: slog.New(slog.NewTextHandler(s, nil))}))
+	s.weights = intOn(s.dev)
+	require.NoError(t, s.dev.Close())
+	kept := weak.Make(s)
+	collectUntil(t, func() bool { return kept.Value() == nil })
+}
+
 func TestOpeningAndDroppingDevicesGoesOnForEver(t *testing.T) {
 	if !inChild(t, "GOGC=100") {
 		return
