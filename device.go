@@ -295,7 +295,7 @@ func (d *Device) Split(multiprocessors ...int) (shares []*Device, err error) {
 // Close waits for the Device's work, and closes all that was made from it. Memory that another Device's work or
 // another process still uses is freed when they let go. Close is refused while a capture or a Native call runs.
 //
-// The last Close on a GPU gives its context back.
+// The last Close on a GPU gives its context back, unless another library holds it, or after EnableAccess or a fault.
 //
 // Close has no deadline, so it never returns beside a kernel that never ends. After 3 s it logs what it is waiting for.
 func (d *Device) Close() error {

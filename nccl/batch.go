@@ -99,15 +99,20 @@ func (b *batch) enter(stream uintptr) error {
 // enqueue waits for an idle GPU at a lone rank's first call of each kind, for which NCCL loads a kernel. With other ranks it
 // has loaded them all by now, and such a wait could deadlock with theirs.
 func (b *batch) enqueue() error {
-	key := uint64(len(b.calls))
-	for i := range b.operations {
-		o := &b.operations[i]
-		if o.comm.size > 1 {
-			return libnccl.Enqueue(b.calls)
-		}
-		key = maphash.Comparable(seed, [...]uint64{key, uint64(o.kind), uint64(o.op), uint64(o.element)})
+	if slices.ContainsFunc(b.operations, func(o operation) bool { return o.comm.size > 1 }) {
+		return libnccl.Enqueue(b.calls)
 	}
-	return unexposed.Gate(b.operations[0].comm.dev).FirstUse(key, "NCCL", func() error { return libnccl.Enqueue(b.calls) })
+	return b.enqueueAfterLoading(b.operations)
+}
+
+// enqueueAfterLoading takes only the first GPU's gate, as two groups could take two gates in opposite orders.
+func (b *batch) enqueueAfterLoading(rest []operation) error {
+	if len(rest) == 0 {
+		return libnccl.Enqueue(b.calls)
+	}
+	o := &rest[0]
+	key := maphash.Comparable(seed, [...]int{int(o.kind), int(o.op), int(o.element)})
+	return unexposed.Gate(b.operations[0].comm.dev).FirstUse(key, "NCCL", func() error { return b.enqueueAfterLoading(rest[1:]) })
 }
 
 var seed = maphash.MakeSeed()

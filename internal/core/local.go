@@ -101,29 +101,30 @@ func (l *locals) close(d *Device) {
 	if len(l.created) == 0 {
 		return
 	}
-	done := make(chan struct{})
+	// Captures wait for this task, so it must not wait for the GPU.
+	prompt, outside := !slices.ContainsFunc(l.created, mayWaitToClose), make(chan struct{})
 	d.gpu.captures.Outside(func() {
-		defer close(done)
-		l.closeWhenIdle(d)
+		defer close(outside)
+		if prompt {
+			l.closeNow(d)
+		}
 	})
-	<-done
-}
-
-func (l *locals) closeWhenIdle(d *Device) {
-	if !slices.ContainsFunc(l.created, mayWaitToClose) {
-		l.closeNow(d)
+	if <-outside; prompt {
 		return
 	}
+	tryClosing := func() bool { return d.gpu.captures.TryOutside(func() { l.closeNow(d) }) }
 	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
 	defer cancel()
-	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, func() { l.closeNow(d) }) == nil {
+	closed := false
+	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, func() { closed = tryClosing() }) == nil && closed {
 		return
 	}
+	// A release has no time limit of its own, and users' code may wait for the gate.
 	d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
 		done := make(chan struct{})
 		go func() {
-			closed := d.gpu.captures.TryOutside(func() { l.closeNow(d) })
-			if close(done); !closed {
+			closed := tryClosing()
+			if close(done); !closed { // A capture has begun, so it starts again.
 				l.close(d)
 			}
 		}()

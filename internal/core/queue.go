@@ -341,7 +341,12 @@ func (q *Queue) destroy() {
 	d := q.Dev
 	// These resources point to other queues, whose own known would in turn keep every queue that there has been.
 	clear(q.known[:])
-	q.recentUses = order.Recent{}
+	q.recentUses, q.idleWork = order.Recent{}, Work{}
+	if q.guard.enter() { // Closed buffers may point to q for long, which would keep its last kernel and arguments.
+		w := &q.launchWork
+		w.Request, w.checkedKernel, w.block, w.recent, w.call = driver.Launch{}, 0, nil, nil, order.Call{}
+		q.guard.leave()
+	}
 	if q.parent == nil && !d.registry.closing.Load() { // Device.Close returns them
 		q.logFailures(q.removeFailures(false)...)
 	}

@@ -67,6 +67,8 @@ type Context struct {
 	prints   printCounts
 	// These are set by warmUp.
 	hasPrintBuffer, hasHeap atomic.Bool
+	// permanent is set once peer access is enabled, which lasts for the life of the process.
+	permanent atomic.Bool
 	// recurses is set once a kernel whose stack is unbounded has been loaded.
 	recurses atomic.Bool
 	splits   splits

@@ -23,8 +23,8 @@ const (
 	markInterval = 48
 )
 
-// depth bounds a stream's unfinished operations. The zero value is ready. A Native call counts as one, whatever it enqueues,
-// and streams that share one of the driver's are counted apart. So a queue can still fill.
+// depth bounds a stream's unfinished operations. The zero value is ready. A queue can still fill: a Native call counts as
+// one, a graph's Calls are counted roughly, and streams that share one of the driver's are counted apart.
 type depth struct {
 	// left counts down the operations until the next mark.
 	left atomic.Int64
@@ -47,7 +47,7 @@ func (s *stream) markAndWait() error {
 	d := &s.depth
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.left.Add(-1) >= 0 { // Another goroutine has added a mark.
+	if d.left.Add(-1) >= 0 { // Another goroutine has added a mark, and begun the count again without us.
 		return nil
 	}
 	if !s.borrowed && !s.recording.Load() { // Otherwise its owner may be recording a graph on it.

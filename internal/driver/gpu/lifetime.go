@@ -170,7 +170,7 @@ func (c *Context) drop() error {
 	}
 	// No stream is left to wait for.
 	err := c.Trim(context.Background())
-	if c.lost() != nil { // A new context could not be relied on either.
+	if c.permanent.Load() || c.lost() != nil { // After a fault, a new context could not be relied on either.
 		return err
 	}
 	mode, failure := c.Attribute(C.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)
@@ -184,7 +184,7 @@ func (c *Context) drop() error {
 	c.lingering = time.AfterFunc(lingerTime, func() {
 		c.gpu.Lock()
 		defer c.gpu.Unlock()
-		if c.holds == 0 && c.gpu.context == c {
+		if c.holds == 0 && c.gpu.context == c && !c.permanent.Load() {
 			logFailure(c.giveBack())
 		}
 	})

@@ -38,11 +38,9 @@ func (c *Context) EnableAccess(ordinal int) error {
 			return err
 		}
 	}
-	if _, enabled := peerAccess.Swap(peerPair{c, owner}, nil); !enabled {
-		// Access lasts for the life of the process, so both contexts must.
-		c.holdInBackground()
-		owner.holdInBackground()
-	}
+	peerAccess.Store(peerPair{c, owner}, nil)
+	c.permanent.Store(true)
+	owner.permanent.Store(true)
 	if owner.pool == 0 {
 		return nil
 	}

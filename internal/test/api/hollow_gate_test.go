@@ -166,6 +166,24 @@ func TestALocalWaitsForAnIdleGPUAfterACapture(t *testing.T) {
 	<-closed
 }
 
+func TestACaptureDoesNotWaitForLocalsThatWaitForAnIdleGPU(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev, streams := openGPU(t, 0), make([]*cuda.Stream, 250) // If each took 100 ms, they would outlast holdUp.
+	for i := range streams {
+		streams[i] = must(dev.NewStream(nil))
+		must(streams[i].Local(0, func() (io.Closer, error) { return make(closeSignal), nil }))
+	}
+	holdUp(t, dev.Stream()).spares(func() error {
+		first := must(dev.Capture(func(*cuda.Stream) error {
+			defer time.Sleep(settle)
+			return cuda.Close(streams)
+		}))
+		return cuda.Close(first, must(dev.Capture(func(*cuda.Stream) error { return nil })))
+	})
+}
+
 func TestFinishedCallsLeaveAStreamsQueueEmpty(t *testing.T) {
 	if !onHollowDriver(t) {
 		return

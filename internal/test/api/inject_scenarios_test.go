@@ -541,7 +541,7 @@ var graphScenarios = []scenario{
 		s, other, k := r.stream(), r.stream(), r.kernel("scale")
 		in, tens, out := r.upload(s, oneToFour...), r.upload(s, 10, 20, 30, 40), r.alloc(s, 4)
 		work := func(by int) func(*cuda.Stream) error {
-			return func(s *cuda.Stream) error { return errors.Join(s.Launch(k, fourThreads, in, out, by), s.Fill(out, 0)) }
+			return func(s *cuda.Stream) error { return errors.Join(s.Launch(k, fourThreads, in, out, by), s.Fill(out, 7)) }
 		}
 		g := r.capture(work(1))
 		r.launchGraph(s, g)

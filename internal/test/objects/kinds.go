@@ -13,6 +13,8 @@ type Kind struct {
 	Loads Loads
 	// MustClose is set if the collector leaves the object open, as it does once a handle has been taken.
 	MustClose bool
+	// CloseWaits is set if Close waits for work, and so is refused inside a Call.
+	CloseWaits bool
 
 	needsGPU, needsCgo bool
 	make               func(*User)
@@ -59,7 +61,7 @@ var kinds = []Kind{
 	{Name: "timed event", make: event},
 	{Name: "exportable event", Cost: Milliseconds, MustClose: true, needsGPU: true, make: exportableEvent},
 	{Name: "Calls that meet", make: callsThatMeet},
-	{Name: "Device", Cost: TensOfMilliseconds, make: device},
+	{Name: "Device", Cost: TensOfMilliseconds, CloseWaits: true, make: device},
 
 	{Name: "program", Cost: Milliseconds, Loads: Always, make: program("")},
 	{Name: "program that prints", Cost: Milliseconds, Loads: Always, make: program(`printf("%s", "");`)},

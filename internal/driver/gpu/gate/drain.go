@@ -38,20 +38,30 @@ func (p *patience) of(s *Stream) time.Duration {
 	return min(2*p.longest, waiterLimit)
 }
 
-// measure waits for the streams' work so far, and times each by itself.
+// measure waits for the streams' work so far. It times each of the driver's streams by itself.
 func (p *patience) measure(ctx context.Context, streams []*Stream) {
-	start, ended := time.Now(), make(chan *Stream)
+	type identity struct {
+		handle  uintptr
+		foreign Foreign
+	}
+	sharers := map[identity][]*Stream{}
 	for _, s := range streams {
+		id := identity{s.handle.Load(), s.foreign}
+		sharers[id] = append(sharers[id], s)
+	}
+	start, ended := time.Now(), make(chan []*Stream)
+	for _, same := range sharers {
 		go func() {
-			s.wait(ctx)
-			ended <- s
+			same[0].wait(ctx)
+			ended <- same
 		}()
 	}
 	p.seen = map[*Stream]time.Duration{}
-	for range streams {
-		s := <-ended
-		p.longest = max(time.Since(start), briefHold)
-		p.seen[s] = p.longest
+	for range sharers {
+		for _, s := range <-ended {
+			p.longest = max(time.Since(start), briefHold)
+			p.seen[s] = p.longest
+		}
 	}
 }
 

@@ -122,10 +122,11 @@ func (s *Stream) moveOut() error {
 		g.pool.retire(p, true)
 		return err
 	}
-	s.on.watchers++
-	go s.watchUntilQueried(s.on)
+	left := s.on
+	left.watchers++
 	g.pool.detach(s)
 	g.pool.attach(s, p)
+	go s.watchUntilQueried(left)
 	return nil
 }
 

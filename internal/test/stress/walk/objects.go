@@ -46,7 +46,9 @@ func (w *walker) makeObjects(kind objects.Kind) {
 		}, &home.life)
 		l := &life{owner: &home.life, object: made}
 		l.exposed.Store(kind.MustClose)
-		w.using.Store(l)
+		if !kind.CloseWaits {
+			w.using.Store(l)
+		}
 		w.discard(l)
 		if w.oneIn(2) {
 			w.do(s.Sync, &home.life)
