@@ -70,9 +70,9 @@ func (r *Resource) Life() *Resource { return r }
 
 // Retire ends r's life, and the Device's if r was its last resource.
 func (r *Resource) Retire() (err error) {
-	r.forgetEarlier()
-	if r.allocEvent != nil {
-		err = r.allocEvent.leave()
+	r.forgetUsers()
+	if e := r.allocEvent; e != nil {
+		r.allocEvent, err = nil, e.leave()
 	}
 	if r.Dev.registry.remove(r) {
 		return multierr.Append(err, r.Dev.finish())

@@ -78,8 +78,9 @@ func (u *userSet) Users(to []*Queue) []*Queue {
 	return to
 }
 
-// forgetEarlier is for a retired resource. Queue.known may point to it for long, which would keep all its users.
-func (u *userSet) forgetEarlier() {
+// forgetUsers is for a retired resource. Queue.known may point to it for long, which would keep all its users.
+func (u *userSet) forgetUsers() {
+	u.latest.Store(nil)
 	if u.earlier.Load() != nil {
 		u.earlier.Store(nil)
 	}
