@@ -25,6 +25,7 @@ type launchGuard struct {
 	enabled bool
 	// deferred is the calls that wait for a launch to end, the latest first.
 	deferred atomic.Pointer[deferredCall]
+	watch    atomic.Pointer[turnWatch]
 }
 
 // A deferredCall is to run once turns has moved past turn.
@@ -49,26 +50,53 @@ func (g *launchGuard) busy() bool { return g.turns.Load()%2 == 1 }
 
 // awaitEnqueue waits until the call that has the guard, if any, has ended or paused.
 func (g *launchGuard) awaitEnqueue(ctx context.Context) error {
-	const spins, pauseInterval = 200, 10 * time.Millisecond
+	const spins = 200
 	turn := g.turns.Load()
-	enqueuing := func() bool { return turn%2 == 1 && g.turns.Load() == turn && !g.paused.Load() }
-	for range spins {
-		if !enqueuing() {
-			return nil
+	for i := 0; g.enqueuing(turn); i++ {
+		if w := g.watch.Load(); i < spins && (w == nil || w.turn != turn) {
+			runtime.Gosched()
+			continue
 		}
-		runtime.Gosched()
-	}
-	ended := make(chan struct{})
-	g.runAfter(&deferredCall{turn: turn, run: func() { close(ended) }})
-	for enqueuing() {
 		select {
-		case <-ended:
-		case <-time.After(pauseInterval):
+		case <-g.watchTurn(turn):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 	return nil
+}
+
+func (g *launchGuard) enqueuing(turn uint64) bool {
+	return turn%2 == 1 && g.turns.Load() == turn && !g.paused.Load()
+}
+
+// A turnWatch serves all who wait for one turn, as thousands may behind a full queue.
+type turnWatch struct {
+	turn uint64
+	done chan struct{}
+}
+
+// watchTurn returns a channel that is closed once the turn has ended or paused.
+func (g *launchGuard) watchTurn(turn uint64) <-chan struct{} {
+	const pauseInterval = 10 * time.Millisecond
+	old := g.watch.Load()
+	if old != nil && old.turn == turn {
+		return old.done
+	}
+	w, ended := &turnWatch{turn, make(chan struct{})}, make(chan struct{})
+	g.watch.CompareAndSwap(old, w)
+	go func() {
+		defer close(w.done)
+		g.runAfter(&deferredCall{turn: turn, run: func() { close(ended) }})
+		for g.enqueuing(turn) {
+			select {
+			case <-ended:
+			case <-time.After(pauseInterval):
+			}
+		}
+		g.watch.CompareAndSwap(w, nil) // A turn that has paused may go on to enqueue.
+	}()
+	return w.done
 }
 
 // afterLaunch calls run when the launch in progress has ended, or now if there is none.

@@ -42,18 +42,21 @@ func (b *Buffer) useOnHost(ctx context.Context, f func() error) error {
 		c.Op, mode = &order.Op{Name: "WithHost", Site: order.CallSite()}, mode|order.Report
 	}
 	c.Accesses = b.appendAccesses(nil, mode)
-	defer func() {
+	drop := func() {
 		if c.Open() {
 			_ = c.End(order.Dropped) // It leaves nothing to wait for, and no error.
 		}
-	}()
+	}
+	defer drop()
 	// The long wait is with the call closed, as other calls block while it is open and not yet running.
 	for _, last := range []bool{false, true} {
-		if err := begin(ctx, c, nil); err != nil {
-			return err
+		if last || !c.Look() {
+			if err := begin(ctx, c, nil); err != nil {
+				return err
+			}
 		}
 		if !last {
-			_ = c.End(order.Dropped)
+			drop()
 			if err := d.withProducer(b.Memory.producer, func(s driver.Stream, _ driver.Context) error { return s.Sync(ctx) }); err != nil {
 				return err
 			}

@@ -113,6 +113,20 @@ func (c *Call) Begin() *Conflict {
 	return nil
 }
 
+// Look fills in the results of Begin without opening c, so that no other call has to wait for it. It reports whether they
+// are final, as they are if there is no Conflict and nothing is Busy.
+func (c *Call) Look() bool {
+	tr := c.Timeline.tracker
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	c.goroutine = goroutine.ID()
+	conflict := c.checkAll()
+	for i := range c.Accesses {
+		tr.shrink(c.Accesses[i].History)
+	}
+	return conflict == nil && c.Busy == nil
+}
+
 // Resume looks again, after Busy has changed. What it finds now is waited for, and not reported.
 func (c *Call) Resume() {
 	tr := c.Timeline.tracker

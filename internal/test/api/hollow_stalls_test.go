@@ -3,6 +3,7 @@
 package api_test
 
 import (
+	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -123,5 +124,33 @@ func TestAPoolAtItsLimitWaitsForNoOtherWork(t *testing.T) {
 			require.ErrorContains(t, err, "MaxBytes is 1024")
 		}
 		return full.Close()
+	})
+}
+
+func TestACrowdKeepsItsDeadlineBehindALaunchThatWaitsForRoom(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev := openGPU(t, 0)
+	s := must(dev.NewStream(nil))
+	k, b := must(must(dev.Compile(scenarioSource, nil)).Kernel("scale")), must(s.Alloc(cuda.Int32, 4))
+	held := holdUp(t, s)
+	held.block(func() (err error) {
+		for range 2000 {
+			err = cmp.Or(err, s.Launch(k, fourThreads, b, b, 1))
+		}
+		return err
+	})
+	held.spares(func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*settle)
+		defer cancel()
+		errs := make(chan error)
+		for range 20_000 {
+			go func() { errs <- s.SyncContext(ctx) }()
+		}
+		for range 20_000 {
+			require.ErrorIs(t, <-errs, context.DeadlineExceeded)
+		}
+		return nil
 	})
 }

@@ -268,7 +268,9 @@ func (l *Libcuda) emptyCaches(ordinal int) error {
 			return s.Handle(true)
 		})
 	}
-	takeAll(l, "pool", func() (driver.Pool, error) { return ctx.(driver.Pooler).NewPool(driver.PoolConfig{Kind: driver.Device}) })
+	takeAll(l, "pool", func() (driver.Pool, error) {
+		return ctx.(driver.Pooler).NewPool(driver.PoolConfig{Kind: driver.Device})
+	})
 	l.Disarm()
 	return multierr.Append(err, ctx.Release())
 }

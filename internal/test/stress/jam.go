@@ -13,7 +13,9 @@ type jam struct {
 	dev   *cuda.Device
 	store *cuda.Kernel
 	lanes []lane
-	flag  *int32
+	// flag points into flagBuffer.
+	flag       *int32
+	flagBuffer *cuda.Buffer
 	// released is set just before the kernel is let go.
 	released atomic.Bool
 }
@@ -47,7 +49,6 @@ func (j *jam) start(fault bool) error {
 		return err
 	}
 	j.store = k.store
-	// Pinned memory comes first: on a GPU, getting it may wait for running kernels.
 	first := j.dev.Stream()
 	for i := range j.lanes {
 		if err := j.lanes[i].open(j); err != nil {
@@ -62,7 +63,7 @@ func (j *jam) start(fault bool) error {
 	if err != nil {
 		return err
 	}
-	j.flag = &words.([]int32)[0]
+	j.flag, j.flagBuffer = &words.([]int32)[0], flag
 	*j.flag = 0
 	if err = first.Launch(k.hold, one, flag); err == nil && fault {
 		err = first.Launch(j.store, one, nil, 0)
@@ -96,7 +97,7 @@ func (l *lane) queueBehind(first *cuda.Stream) (err error) {
 	return err
 }
 
-// fillQueue launches on the first lane until the driver has no room and blocks, which the CPU device never does.
+// fillQueue launches on the first lane until its queue is full and a launch waits, which the CPU device never does.
 // The result comes once the launches end, after release.
 func (j *jam) fillQueue() <-chan error {
 	moreThanFit := int64(1 << 16)
