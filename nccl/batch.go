@@ -111,7 +111,7 @@ func (b *batch) enqueueAfterLoading(rest []operation) error {
 		return libnccl.Enqueue(b.calls)
 	}
 	o := &rest[0]
-	key := maphash.Comparable(seed, [...]int{int(o.kind), int(o.op), int(o.element)})
+	key := maphash.Comparable(seed, [...]int{o.comm.dev.Properties().Ordinal, int(o.kind), int(o.op), int(o.element)})
 	return unexposed.Gate(b.operations[0].comm.dev).FirstUse(key, "NCCL", func() error { return b.enqueueAfterLoading(rest[1:]) })
 }
 

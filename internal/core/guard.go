@@ -25,7 +25,8 @@ type launchGuard struct {
 	enabled bool
 	// deferred is the calls that wait for a launch to end, the latest first.
 	deferred atomic.Pointer[deferredCall]
-	watch    atomic.Pointer[turnWatch]
+	// watch is the one that waiters for the present turn share.
+	watch atomic.Pointer[turnWatch]
 }
 
 // A deferredCall is to run once turns has moved past turn.
@@ -87,14 +88,14 @@ func (g *launchGuard) watchTurn(turn uint64) <-chan struct{} {
 	g.watch.CompareAndSwap(old, w)
 	go func() {
 		defer close(w.done)
-		g.runAfter(&deferredCall{turn: turn, run: func() { close(ended) }})
+		go g.runAfter(&deferredCall{turn: turn, run: func() { close(ended) }}) // It may run other calls, which can block.
 		for g.enqueuing(turn) {
 			select {
 			case <-ended:
 			case <-time.After(pauseInterval):
 			}
 		}
-		g.watch.CompareAndSwap(w, nil) // A turn that has paused may go on to enqueue.
+		g.watch.CompareAndSwap(w, nil) // A turn that has paused may go on to enqueue, so later waiters need a new watch.
 	}()
 	return w.done
 }

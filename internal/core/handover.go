@@ -50,7 +50,7 @@ func (b *Buffer) useOnHost(ctx context.Context, f func() error) error {
 	defer drop()
 	// The long wait is with the call closed, as other calls block while it is open and not yet running.
 	for _, last := range []bool{false, true} {
-		if last || !c.Look() {
+		if last || !c.Look() { // Look leaves it to begin to report a race, or to wait for a call in progress.
 			if err := begin(ctx, c, nil); err != nil {
 				return err
 			}

@@ -96,35 +96,45 @@ type PromptCloser interface{ ClosesPromptly() }
 // long for that state's Close, which is users' code.
 const idleWait = 100 * time.Millisecond
 
+// briefIdleWait is idleWait for a time when captures are kept waiting.
+const briefIdleWait = 2 * time.Millisecond
+
 // close closes the state of a finished queue, newest first. It returns before that if the GPU is busy.
 func (l *locals) close(d *Device) {
 	if len(l.created) == 0 {
 		return
 	}
-	// Captures wait for this task, so it must not wait for the GPU.
-	prompt, outside := !slices.ContainsFunc(l.created, mayWaitToClose), make(chan struct{})
+	closed, outside := false, make(chan struct{})
+	whenIdle := func(patience time.Duration, task func()) {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_ = d.Gate().WhenIdle(ctx, "closing a stream", idleWait, task) // If it fails, closed stays false.
+	}
+	closeNow := func() {
+		l.closeNow(d)
+		closed = true
+	}
+	// Steady captures make way only for such a task. They also wait for it, so it must not wait long for the GPU.
 	d.gpu.captures.Outside(func() {
 		defer close(outside)
-		if prompt {
-			l.closeNow(d)
+		if slices.ContainsFunc(l.created, mayWaitToClose) {
+			whenIdle(briefIdleWait, closeNow)
+		} else {
+			closeNow()
 		}
 	})
-	if <-outside; prompt {
-		return
+	if <-outside; !closed {
+		whenIdle(idleWait, func() { d.gpu.captures.TryOutside(closeNow) })
 	}
-	tryClosing := func() bool { return d.gpu.captures.TryOutside(func() { l.closeNow(d) }) }
-	ctx, cancel := context.WithTimeout(context.Background(), idleWait)
-	defer cancel()
-	closed := false
-	if d.Gate().WhenIdle(ctx, "closing a stream", idleWait, func() { closed = tryClosing() }) == nil && closed {
+	if closed {
 		return
 	}
 	// A release has no time limit of its own, and users' code may wait for the gate.
 	d.Gate().Later(driver.Release{Object: driver.ReleaseFunc(func() error {
 		done := make(chan struct{})
 		go func() {
-			closed := tryClosing()
-			if close(done); !closed { // A capture has begun, so it starts again.
+			ran := d.gpu.captures.TryOutside(closeNow)
+			if close(done); !ran { // A capture has begun, so it starts again.
 				l.close(d)
 			}
 		}()

@@ -341,8 +341,10 @@ func (q *Queue) destroy() {
 	d := q.Dev
 	// These resources point to other queues, whose own known would in turn keep every queue that there has been.
 	clear(q.known[:])
-	q.recentUses, q.idleWork = order.Recent{}, Work{}
-	if q.guard.enter() { // Closed buffers may point to q for long, which would keep its last kernel and arguments.
+	q.recentUses = order.Recent{}
+	// Buffers may point to q for long, which would keep its last kernel and arguments. Those stay only if a launch is
+	// being refused at this moment.
+	if q.idleWork = (Work{}); q.guard.enter() {
 		w := &q.launchWork
 		w.Request, w.checkedKernel, w.block, w.recent, w.call = driver.Launch{}, 0, nil, nil, order.Call{}
 		q.guard.leave()

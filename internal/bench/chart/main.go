@@ -36,7 +36,6 @@ func chart(page string) (svg string, err error) {
 	bars := []bar{
 		{row: "C", label: "C"},
 		{row: "**`Launch`, 3 Buffers and a constant**", label: "this library, checked", ours: true},
-		{row: "gorgonia/cu, unchecked, on a locked thread", label: "gorgonia/cu, on a locked thread"},
 		{row: "cuda.core", label: "cuda.core"},
 		{row: "CuPy", label: "CuPy"},
 		{row: "PyTorch, `torch.add`", label: "PyTorch, torch.add"},

@@ -114,7 +114,7 @@ func (c *Call) Begin() *Conflict {
 }
 
 // Look fills in the results of Begin without opening c, so that no other call has to wait for it. It reports whether they
-// are final, as they are if there is no Conflict and nothing is Busy.
+// are complete, as they are if there is no Conflict and nothing is Busy.
 func (c *Call) Look() bool {
 	tr := c.Timeline.tracker
 	tr.mu.Lock()

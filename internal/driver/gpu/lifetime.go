@@ -170,7 +170,8 @@ func (c *Context) drop() error {
 	}
 	// No stream is left to wait for.
 	err := c.Trim(context.Background())
-	if c.permanent.Load() || c.lost() != nil { // After a fault, a new context could not be relied on either.
+	// A new context would lack peer access, and after a fault it could not be relied on.
+	if c.permanent.Load() || c.lost() != nil {
 		return err
 	}
 	mode, failure := c.Attribute(C.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"sync"
 	"testing"
 	"time"
 
@@ -182,6 +183,35 @@ func TestACaptureDoesNotWaitForLocalsThatWaitForAnIdleGPU(t *testing.T) {
 		}))
 		return cuda.Close(first, must(dev.Capture(func(*cuda.Stream) error { return nil })))
 	})
+}
+
+func TestSteadyCapturesLetALocalClose(t *testing.T) {
+	if !onHollowDriver(t) {
+		return
+	}
+	dev, closed := openGPU(t, 0), make(closeSignal)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	var capturing sync.WaitGroup
+	defer capturing.Wait()
+	defer cancel()
+	for range 4 {
+		capturing.Add(1)
+		go func() {
+			defer capturing.Done()
+			for ctx.Err() == nil {
+				assert.NoError(t, must(dev.Capture(func(*cuda.Stream) error {
+					time.Sleep(time.Millisecond)
+					return nil
+				})).Close())
+			}
+		}()
+	}
+	s := must(dev.NewStream(nil))
+	must(s.Local(0, func() (io.Closer, error) { return closed, nil }))
+	time.Sleep(settle)
+	require.NoError(t, s.Close())
+	<-closed
+	assert.NoError(t, ctx.Err(), "it was closed only when the captures ended")
 }
 
 func TestFinishedCallsLeaveAStreamsQueueEmpty(t *testing.T) {
